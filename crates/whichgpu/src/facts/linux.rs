@@ -1,0 +1,95 @@
+//! What the Linux kernel says about GPUs.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::PciAddress;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LinuxFacts {
+    pub devices: Vec<LinuxDevice>,
+    /// `/dev/kfd`, where the kernel has KFD nodes.
+    pub kfd: Option<DeviceNode>,
+    /// The GPU nodes of the KFD topology, in the kernel's order.
+    pub kfd_nodes: Vec<KfdNode>,
+    pub nvidia_module_version: Option<String>,
+}
+
+/// A display-class PCI device, or a platform GPU.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LinuxDevice {
+    pub pci: Option<PciAddress>,
+    /// The platform device's name, for a GPU that is not on PCI.
+    pub platform: Option<String>,
+    pub vendor_id: Option<u32>,
+    pub device_id: Option<u32>,
+    pub name: Option<String>,
+    pub driver: Option<String>,
+    pub can_suspend: bool,
+    /// In runtime suspend, and left so.
+    pub asleep: bool,
+    pub removable: bool,
+    pub render_minor: Option<u32>,
+    /// The node that this GPU's driver needs: `/dev/nvidiaN`, or the render node.
+    pub node: Option<DeviceNode>,
+    pub nvidia_uuid: Option<Uuid>,
+    pub amdgpu: Option<Amdgpu>,
+    /// From i915's or xe's query.
+    pub regions: Vec<MemoryRegion>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DeviceNode {
+    pub path: String,
+    pub access: Access,
+    pub group_id: Option<u32>,
+    /// Only a system group's name is kept: another may be a person's.
+    pub group: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    Granted,
+    Denied,
+    Missing,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Amdgpu {
+    pub vram_total_bytes: Option<u64>,
+    pub vram_used_bytes: Option<u64>,
+    pub gtt_total_bytes: Option<u64>,
+    pub gtt_used_bytes: Option<u64>,
+    /// `AMDGPU_IDS_FLAGS_FUSION`, the driver's own answer to "is this an APU?".
+    pub fusion: Option<bool>,
+    pub has_northbridge_voltage: bool,
+    pub metrics_revision: Option<u8>,
+    pub vram_vendor: Option<String>,
+    pub has_board_info: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MemoryRegion {
+    pub on_device: bool,
+    pub total_bytes: u64,
+    /// Reads 0 for a caller without the privilege to see it.
+    pub used_bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct KfdNode {
+    /// On a partitioned GPU the function holds the partition's number.
+    pub location: Option<PciAddress>,
+    pub device_id: Option<u32>,
+    pub gfx_target: Option<String>,
+    pub render_minor: Option<u32>,
+    pub render_accessible: bool,
+    pub memory_bytes: Option<u64>,
+}

@@ -1,0 +1,116 @@
+//! The host, and the device lists of Windows and macOS.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Luid, PciAddress};
+use crate::open_set::open_set;
+
+open_set! {
+    /// An operating system.
+    Os {
+        /// Linux, WSL2 included.
+        Linux = "linux",
+        /// Windows.
+        Windows = "windows",
+        /// macOS.
+        Macos = "macos",
+        /// Any other.
+        Other = "other",
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HostFacts {
+    pub os: Option<Os>,
+    /// `ID`, then `ID_LIKE`, from `os-release`.
+    pub distribution: Vec<String>,
+    pub wsl: bool,
+    pub container: bool,
+    /// The major release in `/etc/nv_tegra_release`.
+    pub tegra_release: Option<u32>,
+    pub ram: Ram,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ram {
+    pub total_bytes: Option<u64>,
+    pub available_bytes: Option<u64>,
+    /// The part of `available_bytes` that is cache today.
+    pub reclaimable_bytes: Option<u64>,
+    /// What the tightest cgroup limit leaves, counting its inactive file cache as free.
+    pub cgroup_headroom_bytes: Option<u64>,
+}
+
+/// A DXGI adapter, with what D3DKMT and DXCore add to it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Adapter {
+    pub name: String,
+    pub vendor_id: u32,
+    pub device_id: u32,
+    pub luid: Option<Luid>,
+    pub dedicated_video_bytes: u64,
+    pub dedicated_system_bytes: u64,
+    pub shared_system_bytes: u64,
+    pub software: bool,
+    /// D3DKMT gives no domain, so it reads 0.
+    pub pci: Option<PciAddress>,
+    pub kernel_type: Option<AdapterType>,
+    pub dxcore_integrated: Option<bool>,
+}
+
+/// The bits of `D3DKMT_ADAPTERTYPE`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AdapterType {
+    pub software: bool,
+    pub hybrid_discrete: bool,
+    pub hybrid_integrated: bool,
+    pub indirect_display: bool,
+    pub detachable: bool,
+}
+
+/// System-wide use of one adapter, from PDH.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AdapterUse {
+    pub luid: Luid,
+    pub dedicated_bytes: Option<u64>,
+    pub shared_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MetalDevice {
+    pub name: String,
+    pub registry_id: u64,
+    pub unified_memory: bool,
+    pub removable: bool,
+    pub system_default: bool,
+    pub working_set_bytes: u64,
+    /// IOKit's `In use system memory`.
+    pub system_in_use_bytes: Option<u64>,
+    /// IOKit's `vramUsedBytes`.
+    pub vram_used_bytes: Option<u64>,
+}
+
+/// The processes that one source sees on one GPU.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ProcessList {
+    pub pci: Option<PciAddress>,
+    pub uuid: Option<uuid::Uuid>,
+    pub luid: Option<Luid>,
+    /// False when some processes could not be inspected.
+    pub complete: bool,
+    pub holders: Vec<Holder>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Holder {
+    pub pid: u32,
+    pub name: Option<String>,
+    pub dedicated_bytes: Option<u64>,
+    pub shared_bytes: Option<u64>,
+}

@@ -1,0 +1,8 @@
+//! GPU discovery.
+mod error;
+mod facts;
+mod open_set;
+mod report;
+mod resolve;
+mod size;
+pub use crate::{error::*, facts::{Api, Origin, Os, PciAddress, Source, Status}, report::*, size::parse_size};

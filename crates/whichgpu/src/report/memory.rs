@@ -1,0 +1,129 @@
+//! Memory figures.
+
+use serde::Serialize;
+
+use super::{Host, Identifiers, Kind, Partition, find};
+use crate::{Error, Origin, PciAddress, Source, open_set::open_set};
+
+/// The memory that a model can use on one GPU. Free never exceeds total.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Memory {
+    /// The dedicated pool, plus the shared one on an integrated GPU.
+    pub total_bytes: Option<u64>,
+    /// What is free of that.
+    pub free_bytes: Option<u64>,
+    /// Where the figures come from, such as `nvml`, `dxgi+pdh` or `vulkan-budget`.
+    pub source: Option<String>,
+    /// Whose use the free figure accounts for.
+    pub scope: Option<Scope>,
+    /// A card's own memory, or an integrated GPU's carve-out.
+    pub dedicated: Option<Pool>,
+    /// The RAM that an integrated GPU may take. Its free part is capped by available RAM.
+    pub shared: Option<Pool>,
+    /// The size of the window through which the CPU sees a card's memory, when that is small.
+    pub small_bar_bytes: Option<u64>,
+}
+
+/// One pool of memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Pool {
+    /// Its size.
+    pub total_bytes: Option<u64>,
+    /// What is free of it.
+    pub free_bytes: Option<u64>,
+}
+
+open_set! {
+    /// Whose use a free figure accounts for.
+    Scope {
+        /// Every process's.
+        System = "system",
+        /// One process's budget, so an estimate.
+        Process = "process",
+    }
+}
+
+/// Every GPU's memory at one moment.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct MemoryReport {
+    /// The version of the JSON layout.
+    pub schema: u32,
+    /// What the report was made from.
+    pub origin: Origin,
+    /// When it was read, in milliseconds since 1970; `None` unless it is live.
+    pub time_unix_ms: Option<u64>,
+    /// False when a source crashed or timed out: a GPU may be missing.
+    pub complete: bool,
+    /// The machine.
+    pub host: Host,
+    /// In the order of a full report.
+    pub gpus: Vec<GpuMemory>,
+    /// How each source fared.
+    pub sources: Vec<Source>,
+}
+
+impl MemoryReport {
+    /// The GPU that `query` names, by the rules of [`Report::find`](crate::Report::find).
+    pub fn find(&self, query: &str) -> Result<&GpuMemory, Error> {
+        find(self.gpus.iter().map(GpuMemory::identifiers), query).map(|row| &self.gpus[row])
+    }
+}
+
+/// One GPU's memory. Fields shared with [`Gpu`](crate::Gpu) mean the same.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct GpuMemory {
+    /// The same id as in a full report.
+    pub id: String,
+    /// The name, from the sources that were asked.
+    pub name: String,
+    /// Whether it has its own memory.
+    pub kind: Kind,
+    /// Its UUID, as `GPU-<uuid>`.
+    pub uuid: Option<String>,
+    /// Its PCI address.
+    pub pci: Option<PciAddress>,
+    /// Its LUID.
+    pub luid: Option<String>,
+    /// It is in runtime suspend, and was left so.
+    pub asleep: bool,
+    /// The memory that a model can use.
+    pub memory: Memory,
+    /// Its MIG slices or compute partitions.
+    pub partitions: Vec<Partition>,
+    /// Who holds the memory, largest first; `None` if not asked for, or if nothing can tell.
+    pub processes: Option<Vec<Process>>,
+    /// False when some processes could not be inspected.
+    pub processes_complete: Option<bool>,
+    /// The UUIDs and LUIDs by which other APIs know it.
+    #[serde(skip)]
+    pub(crate) aliases: Vec<String>,
+}
+
+impl GpuMemory {
+    fn identifiers(&self) -> Identifiers<'_> {
+        let partitions = self.partitions.iter().map(|partition| &partition.id);
+        let aliases = self.aliases.iter().chain(partitions).map(String::as_str).collect();
+        Identifiers { id: &self.id, name: &self.name, pci: self.pci, aliases }
+    }
+}
+
+/// A process that holds GPU memory.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Process {
+    /// Its id, as the driver sees it: inside a container that may be the host's.
+    pub pid: u32,
+    /// Its name. Outside text: escape it before display.
+    pub name: Option<String>,
+    /// What it holds.
+    pub used_bytes: Option<u64>,
+}

@@ -1,0 +1,126 @@
+//! Joins by identifier.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Doubt, Group, merge};
+use crate::{
+    Evidence,
+    facts::DeviceType,
+    resolve::{Detail, Entry},
+};
+
+/// Forgets an address or LUID that one lister gives to several of its own UUIDs, and a UUID that
+/// it gives to several addresses: such a value tells nothing apart.
+pub fn distrust_shared_identifiers(entries: &mut [Entry]) -> Vec<Doubt> {
+    let mut doubts = Vec::new();
+    for sharers in shared(entries, |it| it.pci, Entry::unit_uuid) {
+        let first = &entries[sharers[0]];
+        let (by, count) = (first.api.title(), sharers.len());
+        doubts.extend(first.pci.map(|address| Doubt::SharedAddress { address, by, count }));
+        sharers.into_iter().for_each(|at| entries[at].pci = None);
+    }
+    for at in shared(entries, |it| it.luid, Entry::unit_uuid).into_iter().flatten() {
+        entries[at].luid = None;
+    }
+    for at in shared(entries, Entry::unit_uuid, |it| it.pci).into_iter().flatten() {
+        entries[at].uuid_scope = crate::resolve::quirks::UuidScope::Model;
+    }
+    doubts
+}
+
+/// The sets of one lister's entries that have the same `key` but not the same `witness`.
+fn shared<'a, K: Ord, W: Ord>(
+    entries: &[Entry<'a>],
+    key: impl Fn(&Entry<'a>) -> Option<K>,
+    witness: impl Fn(&Entry<'a>) -> Option<W>,
+) -> Vec<Vec<usize>> {
+    let mut buckets: BTreeMap<_, (Vec<usize>, BTreeSet<W>)> = BTreeMap::new();
+    for (at, entry) in entries.iter().enumerate() {
+        if let Some((key, witness)) = key(entry).zip(witness(entry)) {
+            let (members, witnesses) = buckets.entry((entry.lister(), key)).or_default();
+            members.push(at);
+            witnesses.insert(witness);
+        }
+    }
+    buckets.into_values().filter(|(_, seen)| seen.len() > 1).map(|(members, _)| members).collect()
+}
+
+/// Joins groups that share an identifier, the strongest kind first.
+pub fn join(groups: &mut Vec<Group>) {
+    // An NVIDIA board's UUID outweighs two interfaces that disagree on its address.
+    join_on(groups, Entry::nvidia_uuid, Veto::Nothing, None);
+    join_on(groups, |it| it.pci, Veto::Identifiers, None);
+    join_on(groups, |it| it.luid, Veto::Identifiers, None);
+    join_on(groups, |it| it.render_minor, Veto::Identifiers, None);
+    join_on(groups, |it| it.pci.or(it.inferred_pci), Veto::Identifiers, None);
+    join_on(groups, Entry::unit_uuid, Veto::Identifiers, None);
+    // A machine has one integrated GPU of a model, however often it is listed.
+    join_on(groups, |it| it.uuid.filter(|_| claims_integrated(it)), Veto::Identifiers, None);
+    let adapter_model = |it: &Entry| match it.detail {
+        Detail::Dxgi(_) if claims_integrated(it) => it.vendor_id.zip(it.device_id),
+        _ => None,
+    };
+    join_on(groups, adapter_model, Veto::Identifiers, Some(Evidence::Model));
+}
+
+fn claims_integrated(entry: &Entry) -> bool {
+    match entry.detail {
+        Detail::Vulkan(device) => device.device_type == Some(DeviceType::Integrated),
+        Detail::Dxgi(adapter) => {
+            adapter.dxcore_integrated == Some(true)
+                || adapter.kernel_type.is_some_and(|kind| kind.hybrid_integrated)
+        }
+        _ => false,
+    }
+}
+
+#[derive(PartialEq)]
+enum Veto {
+    Nothing,
+    /// Different addresses, or different NVIDIA boards.
+    Identifiers,
+}
+
+fn join_on<'a, K: Ord>(
+    groups: &mut Vec<Group<'a>>,
+    key: impl Fn(&Entry<'a>) -> Option<K>,
+    veto: Veto,
+    by: Option<Evidence>,
+) {
+    if groups.len() < 2 {
+        return;
+    }
+    let mut buckets: BTreeMap<K, Vec<usize>> = BTreeMap::new();
+    for (at, group) in groups.iter().enumerate() {
+        for key in group.entries.iter().filter_map(&key) {
+            buckets.entry(key).or_default().push(at);
+        }
+    }
+    let mut moved_to: Vec<usize> = (0..groups.len()).collect();
+    for mut members in buckets.into_values() {
+        for at in &mut members {
+            while moved_to[*at] != *at {
+                *at = moved_to[*at];
+            }
+        }
+        members.sort_unstable();
+        members.dedup();
+        // One conflict voids the whole bucket: which side a third entry belongs to is unknown.
+        let bucket = || members.iter().map(|&at| &groups[at]);
+        if veto == Veto::Identifiers
+            && (differ(bucket().filter_map(Group::address))
+                || differ(bucket().filter_map(|group| group.first(Entry::nvidia_uuid))))
+        {
+            continue;
+        }
+        for &from in &members[1..] {
+            merge(groups, members[0], from, by);
+            moved_to[from] = members[0];
+        }
+    }
+    groups.retain(Group::is_alive);
+}
+
+fn differ<T: PartialEq>(mut values: impl Iterator<Item = T>) -> bool {
+    values.next().is_some_and(|first| values.any(|other| other != first))
+}

@@ -1,0 +1,145 @@
+//! Which entries are one physical GPU.
+//!
+//! Entries are first put in an order of their own, so that enumeration order cannot matter. They
+//! are then joined by identifier (`keys`), and what remains by elimination (`leftovers`). Every
+//! step goes through a map, so the time is near linear in the entries.
+
+mod ids;
+mod keys;
+mod leftovers;
+
+pub use self::ids::assign_ids;
+use super::{
+    Detail, Entry,
+    entry::{self, Authority, Lister},
+    quirks,
+};
+use crate::{
+    Evidence,
+    facts::{Facts, PciAddress},
+};
+
+/// Entries that are one GPU, the most authoritative first.
+pub struct Group<'a> {
+    pub entries: Vec<Entry<'a>>,
+    /// For each entry, the elimination that brought it in, if one did.
+    pub eliminated_by: Vec<Option<Evidence>>,
+    /// Some other entry may be this GPU too.
+    pub ambiguous: bool,
+}
+
+/// An entry that is not counted as a GPU.
+pub struct SetAside<'a> {
+    pub entry: Entry<'a>,
+    pub reason: String,
+}
+
+pub enum Doubt {
+    /// Entries of one name that may or may not be the same cards.
+    Ambiguous { name: String, why: String },
+    /// One driver gives this address to several GPUs.
+    SharedAddress { address: PciAddress, by: &'static str, count: usize },
+}
+
+#[derive(Default)]
+pub struct Grouping<'a> {
+    pub groups: Vec<Group<'a>>,
+    pub set_aside: Vec<SetAside<'a>>,
+    pub doubts: Vec<Doubt>,
+}
+
+pub fn group(facts: &Facts) -> Grouping<'_> {
+    let mut entries = entry::collect(facts);
+    entries.sort_by_cached_key(|it| (it.lister(), it.pci, it.uuid, it.luid, it.name, it.device_id, it.position));
+    let mut grouping = Grouping::default();
+    entries.retain(|entry| match not_a_gpu(entry) {
+        Some(reason) => {
+            grouping.set_aside.push(SetAside { entry: entry.clone(), reason: reason.to_owned() });
+            false
+        }
+        None => true,
+    });
+    grouping.doubts = keys::distrust_shared_identifiers(&mut entries);
+    grouping.groups = entries.into_iter().map(Group::of).collect();
+    keys::join(&mut grouping.groups);
+    // An emulated adapter counts only where a driver reaches a real GPU through it, as Venus does.
+    for at in 0..grouping.groups.len() {
+        if let Some(reason) = grouping.groups[at].display_only() {
+            grouping.dismiss(at, reason);
+        }
+    }
+    grouping.groups.retain(Group::is_alive);
+    leftovers::join(&mut grouping);
+    grouping
+}
+
+fn not_a_gpu(entry: &Entry) -> Option<&'static str> {
+    const SOFTWARE: &str = "a software renderer, which runs on the CPU";
+    match entry.detail {
+        Detail::Vulkan(device) if quirks::is_software(device) => Some(SOFTWARE),
+        Detail::Logged(device) if device.is_cpu => Some("the CPU"),
+        Detail::Logged(device) => (quirks::is_software_driver(entry.driver_id)
+            || device.description.contains("Microsoft Basic Render Driver"))
+        .then_some(SOFTWARE),
+        Detail::Dxgi(adapter) => {
+            let kernel = adapter.kernel_type.unwrap_or_default();
+            if kernel.indirect_display {
+                return Some("a virtual display adapter");
+            }
+            (adapter.software || kernel.software || quirks::is_basic_render_driver(entry.vendor_id, entry.device_id))
+                .then_some(SOFTWARE)
+        }
+        _ => None,
+    }
+}
+
+impl<'a> Group<'a> {
+    fn of(entry: Entry<'a>) -> Self {
+        Self { entries: vec![entry], eliminated_by: vec![None], ambiguous: false }
+    }
+
+    /// A group that was merged into another is left empty until the end of the step.
+    fn is_alive(&self) -> bool {
+        !self.entries.is_empty()
+    }
+
+    pub fn first<T>(&self, field: impl Fn(&Entry<'a>) -> Option<T>) -> Option<T> {
+        self.entries.iter().find_map(field)
+    }
+
+    pub fn address(&self) -> Option<PciAddress> {
+        self.first(|entry| entry.pci).or_else(|| self.first(|entry| entry.inferred_pci))
+    }
+
+    fn lead(&self) -> Option<Lister<'a>> {
+        self.entries.iter().map(Entry::lister).min()
+    }
+
+    fn authority(&self) -> Option<Authority> {
+        self.lead().map(|lister| lister.authority)
+    }
+
+    fn display_only(&self) -> Option<&'static str> {
+        let lead = self.entries.first()?;
+        let is_bare = self.entries.iter().all(|it| it.lister().authority == Authority::System);
+        quirks::display_only(lead.vendor_id, lead.device_id).filter(|_| is_bare)
+    }
+}
+
+impl Grouping<'_> {
+    fn dismiss(&mut self, at: usize, reason: &str) {
+        let entries = self.groups[at].entries.drain(..);
+        self.set_aside.extend(entries.map(|entry| SetAside { entry, reason: reason.to_owned() }));
+    }
+}
+
+/// Moves the entries of `from` into `into`.
+fn merge(groups: &mut [Group], into: usize, from: usize, by: Option<Evidence>) {
+    let Ok([target, source]) = groups.get_disjoint_mut([into, from]) else { return };
+    for group in [&mut *target, &mut *source] {
+        group.eliminated_by.iter_mut().for_each(|own| *own = own.or(by));
+    }
+    target.entries.append(&mut source.entries);
+    target.eliminated_by.append(&mut source.eliminated_by);
+    target.ambiguous |= source.ambiguous;
+}

@@ -1,0 +1,122 @@
+//! How much memory a model can use, and by whose word.
+
+pub mod heaps;
+mod readings;
+
+use super::{Card, Detail, Entry};
+use crate::{
+    Kind, Memory, Partition, Pool, Scope,
+    facts::{Facts, NvmlMemory},
+};
+
+/// One source's figures for a GPU.
+#[derive(Clone, Copy)]
+struct Reading {
+    source: &'static str,
+    scope: Scope,
+    dedicated: Option<Pool>,
+    shared: Option<Pool>,
+    /// `shared` is all of an integrated GPU's memory, carve-out included.
+    pooled: bool,
+}
+
+impl Reading {
+    /// The sum over its pools, unknown if any part is.
+    fn sum(&self, part: fn(Pool) -> Option<u64>) -> Option<u64> {
+        let pools = [self.dedicated, self.shared].into_iter().flatten();
+        pools.map(part).reduce(|a, b| Some(a?.saturating_add(b?)))?
+    }
+}
+
+impl Pool {
+    fn new(total: u64, free: Option<u64>) -> Self {
+        Self { total_bytes: Some(total), free_bytes: free.map(|free| free.min(total)) }
+    }
+
+    fn capped(self, limit: Option<u64>) -> Self {
+        Self { free_bytes: self.free_bytes.map(|free| free.min(limit.unwrap_or(u64::MAX))), ..self }
+    }
+}
+
+/// The RAM that this process could take.
+pub fn available_ram(facts: &Facts) -> Option<u64> {
+    let ram = facts.host.ram;
+    ram.available_bytes.into_iter().chain(ram.cgroup_headroom_bytes).min()
+}
+
+/// The figures of the best source that has a free one, else of the best that has a total; and a
+/// sentence for each impossible figure met on the way.
+pub(super) fn decide(facts: &Facts, card: &Card) -> (Memory, Vec<String>) {
+    let mut impossible = Vec::new();
+    let readings = readings::best_first(facts, card, &mut impossible);
+    let with_free = readings.iter().find(|reading| reading.sum(|pool| pool.free_bytes).is_some());
+    let Some(mut reading) = with_free.or(readings.first()).copied() else {
+        return (Memory::default(), impossible);
+    };
+    // A carve-out is not part of the system's RAM, so that cannot cap it.
+    let carve_out = readings.iter().find_map(|it| it.dedicated?.total_bytes).filter(|_| reading.pooled);
+    let limit = available_ram(facts).map(|ram| ram.saturating_add(carve_out.unwrap_or(0)));
+    reading.shared = reading.shared.map(|pool| pool.capped(limit));
+    let free_bytes = reading.sum(|pool| pool.free_bytes);
+    let memory = Memory {
+        total_bytes: reading.sum(|pool| pool.total_bytes),
+        free_bytes,
+        source: Some(reading.source.to_owned()),
+        scope: free_bytes.map(|_| reading.scope),
+        dedicated: reading.dedicated,
+        shared: reading.shared,
+        small_bar_bytes: (card.vulkan_devices().next())
+            .filter(|_| card.kind == Kind::Discrete)
+            .and_then(|(_, device)| heaps::small_bar(device)),
+    };
+    (memory, impossible)
+}
+
+/// What one entry's route can reach.
+pub fn reach(card: &Card, entry: &Entry) -> Pool {
+    let memory = &card.memory;
+    let whole = Pool { total_bytes: memory.total_bytes, free_bytes: memory.free_bytes };
+    match entry.detail {
+        Detail::Vulkan(device) => match heaps::pool(device, card.kind, &mut Vec::new()) {
+            Some(Pool { total_bytes: Some(total), .. }) if memory.scope == Some(Scope::System) => {
+                Pool::new(total, memory.free_bytes)
+            }
+            Some(own) => own.capped(memory.free_bytes),
+            None => Pool::default(),
+        },
+        Detail::Kfd(node) if card.kfd_nodes().nth(1).is_some() => Pool { total_bytes: node.memory_bytes, free_bytes: None },
+        Detail::Kfd(node) => match memory.dedicated.zip(memory.shared) {
+            // ROCm takes one of an APU's pools: the one that KFD's bank matches, else the larger.
+            Some((carve_out, shared)) => {
+                let size = |pool: Pool| pool.total_bytes.unwrap_or(0);
+                let bank = node.memory_bytes.unwrap_or(u64::MAX);
+                if size(shared).abs_diff(bank) < size(carve_out).abs_diff(bank) { shared } else { carve_out }
+            }
+            None => whole,
+        },
+        Detail::Logged(device) => logged_pool(device, &mut Vec::new()),
+        _ => whole,
+    }
+}
+
+pub use readings::logged_pool;
+
+pub fn partitions(card: &Card) -> Vec<Partition> {
+    let slices = card.nvml().into_iter().flat_map(|device| &device.mig_slices).filter_map(|slice| {
+        let pool = |memory: NvmlMemory| Pool::new(memory.total_bytes, Some(memory.free_bytes));
+        Some(Partition {
+            id: format!("MIG-{}", slice.uuid?),
+            name: slice.name.clone(),
+            memory: slice.memory.map(pool).unwrap_or_default(),
+        })
+    });
+    let mut nodes: Vec<_> = card.kfd_nodes().collect();
+    nodes.sort_by_key(|node| node.location);
+    let is_partitioned = nodes.len() > 1;
+    let nodes = nodes.into_iter().filter(|_| is_partitioned).enumerate().map(|(number, node)| Partition {
+        id: format!("{}-p{number}", card.id),
+        name: node.gfx_target.clone(),
+        memory: Pool { total_bytes: node.memory_bytes, free_bytes: None },
+    });
+    slices.chain(nodes).collect()
+}

@@ -1,0 +1,53 @@
+//! From facts to GPUs: identity, kind, memory and capabilities, all as pure functions.
+
+pub mod capabilities;
+mod card;
+mod describe;
+mod entry;
+mod identity;
+mod kind;
+pub mod memory;
+pub mod names;
+mod processes;
+pub mod quirks;
+pub mod routes;
+pub mod silicon;
+
+pub use self::{
+    card::Card,
+    describe::host,
+    entry::{Detail, Entry},
+    identity::{Doubt, SetAside},
+};
+use crate::{Kind, facts::Facts};
+
+/// A machine's facts, sorted into physical GPUs.
+pub struct Machine<'a> {
+    pub facts: &'a Facts,
+    /// In the report's order.
+    pub cards: Vec<Card<'a>>,
+    pub set_aside: Vec<SetAside<'a>>,
+    pub doubts: Vec<Doubt>,
+}
+
+impl<'a> Machine<'a> {
+    pub fn resolve(facts: &'a Facts) -> Self {
+        let identity::Grouping { groups, set_aside, doubts } = identity::group(facts);
+        let mut cards: Vec<_> = groups.into_iter().map(|group| Card::new(facts, group)).collect();
+        identity::assign_ids(&mut cards);
+        let order = |card: &Card| (card.kind != Kind::Discrete, card.pci.is_none(), card.pci);
+        cards.sort_by(|a, b| order(a).cmp(&order(b)).then_with(|| a.id.cmp(&b.id)));
+        Self { facts, cards, set_aside, doubts }
+    }
+
+    /// For each raw Vulkan index, the row of the GPU that it is.
+    pub fn vulkan_owners(&self) -> Vec<Option<usize>> {
+        let mut owners = vec![None; self.facts.vulkan_devices().len()];
+        for (row, card) in self.cards.iter().enumerate() {
+            for (position, _) in card.vulkan_devices() {
+                owners[position] = Some(row);
+            }
+        }
+        owners
+    }
+}
