@@ -2,6 +2,7 @@
 mod error;
 mod facts;
 mod open_set;
+mod probe;
 mod report;
 mod resolve;
 mod size;

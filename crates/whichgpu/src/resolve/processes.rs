@@ -26,6 +26,5 @@ pub fn holders(facts: &Facts, card: &Card) -> Option<(Vec<Process>, bool)> {
         .filter(|process| process.used_bytes != Some(0))
         .collect();
     processes.sort_by_key(|process| (std::cmp::Reverse(process.used_bytes), process.pid));
-    // In a container NVML shows none of the host's processes, and says nothing of it.
-    Some((processes, list.complete && !facts.host.container))
+    Some((processes, list.complete))
 }

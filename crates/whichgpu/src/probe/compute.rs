@@ -1,0 +1,82 @@
+//! CUDA and HIP, started only to learn whether they work and how they number devices.
+
+use std::{ffi::c_char, path::PathBuf};
+
+use uuid::Uuid;
+
+use super::{
+    Answer, Observation,
+    library::{Library, buffer_text, call},
+};
+use crate::facts::CudaFacts;
+
+/// `CUDA_ERROR_NOT_FOUND` and `hipErrorNotFound`.
+const NOT_FOUND: u32 = 500;
+const MAX_DEVICES: i32 = 1024;
+
+/// The variables that would hide devices from these probes.
+pub const MASKS: [&str; 3] = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"];
+
+/// Under WSL2 only the host's copy works, whatever a distribution's packages have installed.
+pub fn wsl_first(name: &str) -> Vec<PathBuf> {
+    let wsl = PathBuf::from("/usr/lib/wsl/lib").join(name);
+    wsl.exists().then_some(wsl).into_iter().chain([name.into()]).collect()
+}
+
+fn is_masked(masks: &[&str]) -> bool {
+    masks.iter().any(|name| std::env::var_os(name).is_some())
+}
+
+pub fn cuda() -> Answer {
+    let locations = if cfg!(windows) { vec!["nvcuda.dll".into()] } else { wsl_first("libcuda.so.1") };
+    let library = match Library::open_first(locations) {
+        Ok(library) => library,
+        Err(error) => return Answer::absent(error),
+    };
+    let mut facts = CudaFacts { library: library.file_of(c"cuInit"), ..CudaFacts::default() };
+    // SAFETY: `cuInit(unsigned int)`, whose flags must be 0.
+    if let Err(code) = unsafe { call!(library, NOT_FOUND, c"cuInit", 0 => u32) } {
+        facts.init_error = Some(code);
+        return Answer::failed(format!("cuInit: error {code}")).with(Observation::Cuda(facts));
+    }
+    facts.order = cuda_order(&library).ok().filter(|_| !is_masked(&MASKS[..1]));
+    Answer::ok(Observation::Cuda(facts))
+}
+
+fn cuda_order(library: &Library) -> Result<Vec<Uuid>, u32> {
+    let mut count = 0;
+    // SAFETY: `count` is writable.
+    unsafe { call!(library, NOT_FOUND, c"cuDeviceGetCount", &mut count => *mut i32) }?;
+    let uuid_at = |ordinal| {
+        let (mut device, mut uuid) = (0, [0; 16]);
+        // SAFETY: a `CUdevice` is an `int`, and `device` is writable.
+        unsafe { call!(library, NOT_FOUND, c"cuDeviceGet", &mut device => *mut i32, ordinal => i32) }?;
+        // SAFETY: a `CUuuid` is 16 bytes. This version gives the board's UUID under MIG too.
+        unsafe { call!(library, NOT_FOUND, c"cuDeviceGetUuid", &mut uuid => *mut [u8; 16], device => i32) }?;
+        Ok(Uuid::from_bytes(uuid))
+    };
+    (0..count.min(MAX_DEVICES)).map(uuid_at).collect()
+}
+
+/// Windows has no KFD, so only HIP itself knows its ordinals there.
+pub fn hip() -> Answer {
+    if is_masked(&MASKS) {
+        return Answer::failed("a visibility variable hides HIP's own numbering");
+    }
+    let library = match Library::open_first(["amdhip64_7.dll", "amdhip64_6.dll", "amdhip64.dll"]) {
+        Ok(library) => library,
+        Err(error) => return Answer::absent(error),
+    };
+    let mut count = 0;
+    // SAFETY: `count` is writable. The call starts the runtime.
+    if let Err(code) = unsafe { call!(library, NOT_FOUND, c"hipGetDeviceCount", &mut count => *mut i32) } {
+        return Answer::failed(format!("hipGetDeviceCount: error {code}"));
+    }
+    let address_at = |ordinal| {
+        let mut text = [0; 32];
+        // SAFETY: the length is the buffer's.
+        unsafe { call!(library, NOT_FOUND, c"hipDeviceGetPCIBusId", text.as_mut_ptr() => *mut c_char, 32 => i32, ordinal => i32) }.ok()?;
+        buffer_text(&text).parse().ok()
+    };
+    Answer::ok(Observation::Hip((0..count.min(MAX_DEVICES)).map(address_at).collect()))
+}

@@ -1,0 +1,188 @@
+//! When Vulkan crashes or stalls, finds the driver or layer to blame and keeps the other GPUs.
+//!
+//! A trial is the Vulkan probe under some settings. `reason` works out from the trials so far
+//! which others are wanted, and is run again whenever one ends or becomes overdue. So a driver
+//! that was only slow is cleared when it answers.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Observation, Probe, Question, Request, Sequel,
+    manifests::{with_all_but, with_only, without_layers},
+    worker::{Event, Link, Pool},
+};
+use crate::facts::{Culprit, Facts, Status, Variables, Version, VulkanFacts, VulkanSetup};
+
+pub struct Search {
+    setup: VulkanSetup,
+    trials: BTreeMap<Variables, Trial>,
+    /// How long a trial may run before the search goes on as if it had hung.
+    patience: Duration,
+    loader_version: Option<Version>,
+}
+
+struct Trial {
+    /// `None` once it has ended.
+    link: Option<Link>,
+    started: Instant,
+    state: State,
+    facts: Option<VulkanFacts>,
+}
+
+#[derive(Clone, PartialEq)]
+enum State {
+    Running,
+    /// It listed devices, in this time.
+    Listed(Duration),
+    /// It ended in an ordinary error, as a driver does that has no hardware here.
+    Declined,
+    Broken { hung: bool, detail: String },
+}
+
+#[derive(Default)]
+struct Reasoning {
+    wanted: Vec<Variables>,
+    culprits: Vec<Culprit>,
+    /// Settings that may give a whole list, the least intrusive first.
+    cures: Vec<Variables>,
+}
+
+fn merged<'a>(parts: impl IntoIterator<Item = &'a Variables>) -> Variables {
+    parts.into_iter().flatten().map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+impl Search {
+    pub fn new(setup: VulkanSetup, budget: Duration) -> Self {
+        let patience = budget.mul_f32(0.15).min(Duration::from_millis(1500));
+        Self { setup, trials: BTreeMap::new(), patience, loader_version: None }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.trials.values().any(|trial| trial.link.is_some())
+    }
+
+    pub fn owns(&self, id: u64) -> bool {
+        self.trials.values().any(|trial| trial.link.as_ref().is_some_and(|link| link.id == id))
+    }
+
+    /// Starts the trials that are wanted now.
+    pub fn advance(&mut self, pool: &mut Pool, first_attempt_runs: bool) {
+        for settings in self.reason().wanted {
+            if !(self.trials.contains_key(&settings) || settings.is_empty() && first_attempt_runs) {
+                let mut link = pool.start("vulkan retry", &settings, &[]);
+                link.send(Request::Probe(Probe::Vulkan, Question::default()));
+                self.trials.insert(settings, Trial { link: Some(link), started: Instant::now(), state: State::Running, facts: None });
+            }
+        }
+    }
+
+    pub fn receive(&mut self, id: u64, event: Event) {
+        let is_its = |trial: &&mut Trial| trial.link.as_ref().is_some_and(|link| link.id == id);
+        let Some(trial) = self.trials.values_mut().find(is_its) else { return };
+        trial.link = None;
+        trial.state = match event {
+            Event::Died(detail) => State::Broken { hung: false, detail },
+            Event::Unusable(_) => State::Declined,
+            Event::Answered(answer) => {
+                if let Some(Observation::Vulkan(facts)) = answer.observation {
+                    self.loader_version = facts.loader_version;
+                    trial.facts = Some(facts);
+                }
+                match (answer.status, answer.sequel) {
+                    (Status::Ok, _) => State::Listed(trial.started.elapsed()),
+                    (_, Sequel::Endless) => State::Broken { hung: true, detail: "returns VK_INCOMPLETE for ever".to_owned() },
+                    _ => State::Declined,
+                }
+            }
+        };
+    }
+
+    /// A trial's state, where one that has run `allowance` beyond the search's patience has hung.
+    fn state(&self, settings: &Variables, allowance: Duration) -> State {
+        match self.trials.get(settings) {
+            Some(trial) if trial.state != State::Running => trial.state.clone(),
+            Some(trial) if trial.started.elapsed() > self.patience + allowance => {
+                State::Broken { hung: true, detail: "did not answer in time".to_owned() }
+            }
+            _ => State::Running,
+        }
+    }
+
+    fn driver_trials(&self) -> Vec<Variables> {
+        let no_layers = without_layers(&self.setup.layers);
+        self.setup.drivers.iter().map(|driver| merged([&no_layers, &with_only(&[driver])])).collect()
+    }
+
+    fn reason(&self) -> Reasoning {
+        let VulkanSetup { drivers, layers } = &self.setup;
+        let no_layers = without_layers(layers);
+        let mut reasoning = Reasoning { wanted: self.driver_trials(), ..Reasoning::default() };
+        let alone: Vec<_> = reasoning.wanted.iter().map(|it| self.state(it, Duration::ZERO)).collect();
+        reasoning.wanted.push(no_layers.clone());
+        let is_broken = |at: usize| matches!(alone[at], State::Broken { .. });
+        for (at, state) in alone.iter().enumerate() {
+            if let State::Broken { hung, detail } = state.clone() {
+                let disable = with_all_but(drivers, |other| other == at, self.loader_version);
+                reasoning.culprits.push(Culprit { name: drivers[at].path.clone(), is_layer: false, hung, detail, disable });
+            }
+        }
+        reasoning.cures.push(no_layers.clone());
+        if alone.contains(&State::Running) {
+            return reasoning;
+        }
+
+        let mut sound_drivers = with_all_but(drivers, is_broken, self.loader_version);
+        let listing: Vec<_> = drivers.iter().zip(&alone).filter(|(_, it)| matches!(it, State::Listed(_))).map(|(it, _)| it).collect();
+        reasoning.wanted.push(merged([&sound_drivers, &no_layers]));
+        if !listing.is_empty() && !matches!(self.state(&merged([&sound_drivers, &no_layers]), Duration::MAX / 2), State::Running | State::Listed(_)) {
+            // Some loaders give up on every driver at one's error.
+            sound_drivers = with_only(&listing);
+        }
+        let baseline = merged([&sound_drivers, &no_layers]);
+        reasoning.wanted.push(baseline.clone());
+
+        let mut cure = sound_drivers.clone();
+        for (at, layer) in layers.iter().enumerate() {
+            let others = layers.iter().enumerate().filter(|&(other, _)| other != at).map(|(_, it)| &it.disable);
+            let trial = merged(others.chain([&sound_drivers]));
+            // A layer is to blame only for what the same drivers do not do without it.
+            let blame = match self.state(&baseline, Duration::ZERO) {
+                State::Listed(took) => match self.state(&trial, took) {
+                    State::Broken { hung, detail } => Some((hung, detail)),
+                    State::Declined => Some((false, "makes Vulkan fail".to_owned())),
+                    _ => None,
+                },
+                _ => None,
+            };
+            if let Some((hung, detail)) = blame {
+                cure.extend(layer.disable.clone());
+                reasoning.culprits.push(Culprit { name: layer.name.clone(), is_layer: true, hung, detail, disable: layer.disable.clone() });
+            }
+            reasoning.wanted.push(trial);
+        }
+        reasoning.wanted.push(cure.clone());
+        reasoning.cures = vec![cure, baseline];
+        reasoning
+    }
+
+    /// Stores the culprits, and the fullest list of devices that any trial gave.
+    pub fn conclude(mut self, facts: &mut Facts) {
+        let Reasoning { culprits, cures, .. } = self.reason();
+        let driver_trials = self.driver_trials();
+        let mut take = |settings: &Variables| {
+            let trial = self.trials.remove(settings).filter(|trial| matches!(trial.state, State::Listed(_)))?;
+            Some(VulkanFacts { settings: settings.clone(), ..trial.facts? })
+        };
+        let cured = cures.iter().find_map(&mut take).unwrap_or_else(|| VulkanFacts {
+            loader_version: self.loader_version,
+            devices: driver_trials.iter().filter_map(take).flat_map(|it| it.devices).collect(),
+            unordered: true,
+            settings: merged(culprits.iter().map(|it| &it.disable)),
+        });
+        facts.vulkan = Some(cured);
+        facts.vulkan_culprits = culprits;
+    }
+}

@@ -1,0 +1,50 @@
+//! Tries a shader compiler as ggml's build does.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+    thread,
+    time::Instant,
+};
+
+use super::program;
+use crate::facts::{GLSL_EXTENSIONS, GlslcFacts};
+
+/// The compiler that a build on this machine would find.
+pub fn find() -> Option<PathBuf> {
+    let in_sdk = env::var_os("VULKAN_SDK").map(|sdk| PathBuf::from(sdk).join("bin").join("glslc"));
+    let candidates = env::var_os("GLSLC").map(PathBuf::from).into_iter().chain(in_sdk).chain(["glslc".into()]);
+    { candidates }.find_map(|candidate| program::locate(&candidate))
+}
+
+pub fn inspect(path: &Path, named: bool, deadline: Instant) -> GlslcFacts {
+    let run = |arguments: &[&str], input: &str| {
+        let mut command = Command::new(path);
+        command.args(arguments);
+        let output = program::run(command, input, deadline).map_err(|error| error.to_string())?;
+        let first_line = output.text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+        match output.status {
+            Some(status) if status.success() => Ok(first_line.to_owned()),
+            Some(status) if first_line.is_empty() => Err(status.to_string()),
+            Some(_) => Err(output.text),
+            None => Err("it did not finish in time".to_owned()),
+        }
+    };
+    let compile = |directive: &str| {
+        let arguments = ["-o", "-", "-fshader-stage=compute", "--target-env=vulkan1.3", "-"];
+        run(&arguments, &format!("#version 460\n{directive}\nvoid main() {{}}\n"))
+    };
+    let accepts = |name: &str| match compile(&format!("#extension {name} : require")) {
+        Ok(_) => Some((name.to_owned(), true)),
+        Err(text) => text.contains(&format!("extension not supported: {name}")).then(|| (name.to_owned(), false)),
+    };
+    let broken = compile("").err().map(|text| text.lines().next().unwrap_or_default().to_owned());
+    let accepts = thread::scope(|scope| {
+        let tested = GLSL_EXTENSIONS.iter().filter(|_| broken.is_none());
+        let tests: Vec<_> = tested.map(|name| scope.spawn(|| accepts(name))).collect();
+        tests.into_iter().filter_map(|test| test.join().ok()?).collect()
+    });
+    let version = run(&["--version"], "").ok().filter(|it| !it.is_empty());
+    GlslcFacts { path: Some(path.to_string_lossy().into_owned()), named, version, broken, accepts }
+}

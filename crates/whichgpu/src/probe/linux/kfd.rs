@@ -1,0 +1,43 @@
+//! The KFD topology, which is ROCm's list of GPUs.
+
+use super::files::{field, names, node, path, text};
+use crate::facts::{Access, DeviceNode, KfdNode, PciAddress};
+
+const NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
+
+pub fn topology() -> (Option<DeviceNode>, Vec<KfdNode>) {
+    let mut numbers: Vec<u32> = names(path(NODES)).iter().filter_map(|name| name.parse().ok()).collect();
+    numbers.sort_unstable();
+    let nodes: Vec<_> = numbers.into_iter().filter_map(gpu_node).collect();
+    ((!nodes.is_empty()).then(|| node("/dev/kfd")), nodes)
+}
+
+/// `None` for a CPU's node, and for a GPU that a container's device list withholds.
+fn gpu_node(number: u32) -> Option<KfdNode> {
+    let read = |file: &str| text(path(&format!("{NODES}/{number}/{file}")));
+    let properties = read("properties")?;
+    let value = |key| field(&properties, key, ' ')?.parse::<u32>().ok();
+    let nonzero = |key| value(key).filter(|&it| it != 0);
+    let (device_id, render_minor) = nonzero("device_id").zip(nonzero("drm_render_minor"))?;
+    let address = |id: u32| PciAddress::new(value("domain").unwrap_or(0), id >> 8 & 0xff, id >> 3 & 0x1f, id & 7);
+    Some(KfdNode {
+        location: value("location_id").and_then(address),
+        device_id: Some(device_id),
+        gfx_target: nonzero("gfx_target_version").map(gfx_target),
+        render_minor: Some(render_minor),
+        render_accessible: node(&format!("/dev/dri/renderD{render_minor}")).access == Access::Granted,
+        memory_bytes: read("mem_banks/0/properties").and_then(|bank| field(&bank, "size_in_bytes", ' ')?.parse().ok()),
+    })
+}
+
+fn gfx_target(version: u32) -> String {
+    format!("gfx{}{:x}{:x}", version / 10000, version / 100 % 100, version % 100)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_minor_and_the_step_are_hexadecimal() {
+        assert_eq!([110501, 90010].map(super::gfx_target), ["gfx1151", "gfx90a"]);
+    }
+}

@@ -1,0 +1,63 @@
+//! Linux's own view: sysfs, procfs and the DRM query ioctls.
+
+mod devices;
+mod files;
+mod host;
+mod ioctl;
+mod kfd;
+mod pci_ids;
+mod processes;
+
+use std::path::PathBuf;
+
+pub use self::{
+    host::{host, ram},
+    processes::name_processes,
+};
+use super::{Answer, Observation, Probe, Question, Sequel, manifests};
+use crate::facts::LinuxFacts;
+
+pub const SYSTEM_PROBES: &[Probe] = &[Probe::Linux];
+
+pub fn configuration_folder() -> PathBuf {
+    files::path("/etc")
+}
+
+pub fn manifest_locations(kind: manifests::Kind) -> Vec<PathBuf> {
+    manifests::xdg_folders(kind)
+}
+
+/// Holds no descriptor between questions, so it never keeps a GPU awake.
+#[derive(Default)]
+pub struct Prober {
+    known: Option<LinuxFacts>,
+    names: pci_ids::Names,
+}
+
+impl Prober {
+    pub fn observe(&mut self, _: Probe, question: Question, interim: &mut dyn FnMut(Answer)) -> Answer {
+        let mut facts = match self.known.take().filter(|_| question.memory_only) {
+            Some(known) => known,
+            None => {
+                let mut facts = LinuxFacts {
+                    devices: devices::list(question.no_wake),
+                    nvidia_module_version: devices::nvidia_module_version(),
+                    ..LinuxFacts::default()
+                };
+                // What follows calls into drivers, and a hang there must not cost the list.
+                if !facts.devices.is_empty() {
+                    interim(Answer::ok(Observation::Linux(facts.clone())).then(Sequel::Interim));
+                }
+                (facts.kfd, facts.kfd_nodes) = kfd::topology();
+                for device in &mut facts.devices {
+                    devices::ask_driver(device);
+                    device.name = device.name.take().or_else(|| self.names.of(device.vendor_id?, device.device_id?));
+                }
+                facts
+            }
+        };
+        facts.devices.iter_mut().for_each(devices::read_memory);
+        let processes = if question.processes { processes::holders(&facts.devices) } else { Vec::new() };
+        Answer { processes, ..Answer::ok(Observation::Linux(self.known.insert(facts).clone())) }
+    }
+}

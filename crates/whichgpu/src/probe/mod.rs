@@ -1,0 +1,208 @@
+//! Asks the system and its drivers. A probe returns facts and decides nothing; all FFI is here.
+
+mod compute;
+mod culprit;
+pub mod environment;
+pub mod glslc;
+mod library;
+pub mod manifests;
+mod nvml;
+pub mod program;
+mod session;
+mod vulkan;
+pub mod worker;
+
+#[cfg(target_os = "linux")]
+#[path = "linux/mod.rs"]
+mod system;
+#[cfg(windows)]
+#[path = "windows/mod.rs"]
+mod system;
+#[cfg(target_os = "macos")]
+#[path = "macos.rs"]
+mod system;
+#[cfg(not(any(target_os = "linux", windows, target_os = "macos")))]
+#[path = "other.rs"]
+mod system;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    session::Session,
+    system::{SYSTEM_PROBES, host, ram},
+};
+use crate::facts::{
+    Adapter, AdapterUse, CudaFacts, Facts, LinuxFacts, MetalDevice, NvmlFacts, PciAddress,
+    ProcessList, Status, VulkanFacts,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Probe {
+    Vulkan,
+    Cuda,
+    Hip,
+    Nvml,
+    Pdh,
+    Dxgi,
+    Metal,
+    Linux,
+}
+
+impl Probe {
+    pub fn source_name(self) -> &'static str {
+        match self {
+            Self::Vulkan => "vulkan",
+            Self::Cuda => "cuda",
+            Self::Hip => "hip",
+            Self::Nvml => "nvml",
+            Self::Pdh => "pdh",
+            Self::Dxgi => "dxgi",
+            Self::Metal => "metal",
+            Self::Linux => "linux",
+        }
+    }
+
+    /// Drops what this probe observed earlier.
+    fn forget(self, facts: &mut Facts) {
+        match self {
+            Self::Vulkan => (facts.vulkan, facts.vulkan_culprits) = (None, Vec::new()),
+            Self::Cuda => facts.cuda = None,
+            Self::Hip => facts.hip = None,
+            Self::Nvml => facts.nvml = None,
+            Self::Pdh => facts.pdh = None,
+            Self::Dxgi => facts.dxgi = None,
+            Self::Metal => facts.metal = None,
+            Self::Linux => facts.linux = None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Question {
+    pub no_wake: bool,
+    pub processes: bool,
+    /// Only memory is wanted, so what an earlier answer said of the devices may be reused.
+    pub memory_only: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Request {
+    Probe(Probe, Question),
+    /// Loads a Vulkan driver's library, to learn why the loader could not.
+    LoadDriver(String),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Observation {
+    Vulkan(VulkanFacts),
+    Cuda(CudaFacts),
+    Hip(Vec<Option<PciAddress>>),
+    Nvml(NvmlFacts),
+    Pdh(Vec<AdapterUse>),
+    Dxgi(Vec<Adapter>),
+    Metal(Vec<MetalDevice>),
+    Linux(LinuxFacts),
+}
+
+impl Observation {
+    fn store(self, facts: &mut Facts) {
+        match self {
+            Self::Vulkan(seen) => facts.vulkan = Some(seen),
+            Self::Cuda(seen) => facts.cuda = Some(seen),
+            Self::Hip(seen) => facts.hip = Some(seen),
+            Self::Nvml(seen) => facts.nvml = Some(seen),
+            Self::Pdh(seen) => facts.pdh = Some(seen),
+            Self::Dxgi(seen) => facts.dxgi = Some(seen),
+            Self::Metal(seen) => facts.metal = Some(seen),
+            Self::Linux(seen) => facts.linux = Some(seen),
+        }
+    }
+}
+
+/// What the asker should make of an answer, beyond its status.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Sequel {
+    /// Nothing.
+    Settled,
+    /// A fuller answer follows, unless the driver hangs first.
+    Interim,
+    /// A handle has gone bad, so the next question needs a new worker.
+    Stale,
+    /// One driver's or layer's error may have cost the whole list.
+    Suspect,
+    /// An enumeration never completed.
+    Endless,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Answer {
+    pub status: Status,
+    pub detail: Option<String>,
+    pub observation: Option<Observation>,
+    pub processes: Vec<ProcessList>,
+    pub sequel: Sequel,
+}
+
+impl Answer {
+    fn new(status: Status, detail: Option<String>) -> Self {
+        Self { status, detail, observation: None, processes: Vec::new(), sequel: Sequel::Settled }
+    }
+
+    fn ok(observation: Observation) -> Self {
+        Self::new(Status::Ok, None).with(observation)
+    }
+
+    fn absent(detail: impl ToString) -> Self {
+        Self::new(Status::Absent, Some(detail.to_string()))
+    }
+
+    fn failed(detail: impl ToString) -> Self {
+        Self::new(Status::Failed, Some(detail.to_string()))
+    }
+
+    fn with(self, observation: Observation) -> Self {
+        Self { observation: Some(observation), ..self }
+    }
+
+    fn then(self, sequel: Sequel) -> Self {
+        Self { sequel, ..self }
+    }
+}
+
+/// Answers requests, keeping handles open between them.
+#[derive(Default)]
+struct Prober {
+    vulkan: Option<vulkan::Instance>,
+    nvml: Option<nvml::Nvml>,
+    system: system::Prober,
+}
+
+impl Prober {
+    fn answer(&mut self, request: &Request, interim: &mut dyn FnMut(Answer)) -> Answer {
+        let (probe, question) = match *request {
+            Request::Probe(probe, question) => (probe, question),
+            Request::LoadDriver(ref library) => return manifests::load_driver(library),
+        };
+        let mut answer = match probe {
+            Probe::Vulkan => reuse(&mut self.vulkan, vulkan::Instance::create, |it| it.observe(question)),
+            Probe::Nvml => reuse(&mut self.nvml, nvml::Nvml::start, |it| it.observe(question)),
+            Probe::Cuda => compute::cuda(),
+            Probe::Hip => compute::hip(),
+            _ => self.system.observe(probe, question, interim),
+        };
+        system::name_processes(&mut answer.processes);
+        answer
+    }
+}
+
+/// Observes through the handle in `slot`, opening it first if need be.
+fn reuse<T>(
+    slot: &mut Option<T>,
+    open: impl FnOnce() -> Result<T, Box<Answer>>,
+    observe: impl FnOnce(&mut T) -> Answer,
+) -> Answer {
+    match slot.take().map_or_else(open, Ok) {
+        Ok(handle) => observe(slot.insert(handle)),
+        Err(refusal) => *refusal,
+    }
+}

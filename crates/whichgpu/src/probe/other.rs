@@ -1,0 +1,35 @@
+//! Systems whose device list is not read. Vulkan and NVML still answer there.
+
+use std::path::PathBuf;
+
+use super::{Answer, Probe, Question};
+use crate::facts::{HostFacts, Os, ProcessList, Ram};
+
+pub const SYSTEM_PROBES: &[Probe] = &[];
+
+pub fn host() -> HostFacts {
+    HostFacts { os: Some(Os::Other), ..HostFacts::default() }
+}
+
+pub fn ram() -> Ram {
+    Ram::default()
+}
+
+pub fn name_processes(_: &mut [ProcessList]) {}
+
+pub fn configuration_folder() -> PathBuf {
+    "/usr/local/etc".into()
+}
+
+pub fn manifest_locations(kind: super::manifests::Kind) -> Vec<PathBuf> {
+    super::manifests::xdg_folders(kind)
+}
+
+#[derive(Default)]
+pub struct Prober {}
+
+impl Prober {
+    pub fn observe(&mut self, _: Probe, _: Question, _: &mut dyn FnMut(Answer)) -> Answer {
+        Answer::absent("not on this system")
+    }
+}

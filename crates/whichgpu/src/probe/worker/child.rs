@@ -1,0 +1,131 @@
+//! The worker's side.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Write},
+    path::PathBuf,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use super::{FLAG, GREETING, PROTOCOL};
+use crate::probe::{Answer, Prober};
+
+static IS_OWN_WORKER: AtomicBool = AtomicBool::new(false);
+
+/// If this process was started as a worker, serves and never returns.
+pub fn serve_if_asked() {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == FLAG) {
+        // An error means that the parent has gone.
+        let _ = serve();
+        os::leave();
+    }
+    IS_OWN_WORKER.store(true, Ordering::Relaxed);
+}
+
+/// This program, if it has opted in to being its own worker.
+pub fn own_executable() -> Option<PathBuf> {
+    let path = std::env::current_exe().ok().filter(|_| IS_OWN_WORKER.load(Ordering::Relaxed))?;
+    // An upgrade may have replaced the file under a long-running program.
+    Some(if cfg!(target_os = "linux") && !path.exists() { "/proc/self/exe".into() } else { path })
+}
+
+fn serve() -> io::Result<()> {
+    let (requests, mut answers) = os::take_standard_streams()?;
+    os::prepare(&requests)?;
+    // The line break ends whatever a preloaded library has printed.
+    answers.write_all(format!("\n{GREETING}{PROTOCOL}\n").as_bytes())?;
+    // Never dropped: the parent does not wait for a driver's tear-down, and neither do we.
+    let mut prober = std::mem::ManuallyDrop::new(Prober::default());
+    for line in BufReader::new(requests).lines() {
+        let answer = prober.answer(&serde_json::from_str(&line?)?, &mut |interim| drop(send(&answers, &interim)));
+        send(&answers, &answer)?;
+    }
+    Ok(())
+}
+
+fn send(mut pipe: &File, answer: &Answer) -> io::Result<()> {
+    let mut line = serde_json::to_vec(answer)?;
+    line.push(b'\n');
+    pipe.write_all(&line)
+}
+
+#[cfg(unix)]
+mod os {
+    use std::{
+        fs::File,
+        io,
+        os::fd::{AsFd, AsRawFd},
+    };
+
+    /// Moves the protocol off descriptors 0 and 1, which a driver may read or print to.
+    pub fn take_standard_streams() -> io::Result<(File, File)> {
+        let requests = io::stdin().as_fd().try_clone_to_owned()?;
+        let answers = io::stdout().as_fd().try_clone_to_owned()?;
+        let nothing = File::open("/dev/null")?;
+        // SAFETY: both sources are open, and the standard streams stay open.
+        if unsafe { libc::dup2(nothing.as_raw_fd(), 0) < 0 || libc::dup2(2, 1) < 0 } {
+            return Err(io::Error::last_os_error());
+        }
+        Ok((requests.into(), answers.into()))
+    }
+
+    /// Forgoes core dumps, and leaves when the parent's end of the pipe closes, however it died.
+    pub fn prepare(requests: &File) -> io::Result<()> {
+        // SAFETY: the structure is valid for the call.
+        unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+        let pipe = requests.try_clone()?;
+        let watch = move || {
+            let mut poll = libc::pollfd { fd: pipe.as_raw_fd(), events: libc::POLLHUP, revents: 0 };
+            // SAFETY: one valid `pollfd`.
+            while unsafe { libc::poll(&mut poll, 1, -1) } <= 0 || poll.revents == 0 {}
+            leave()
+        };
+        std::thread::Builder::new().spawn(watch).map(drop)
+    }
+
+    /// Ends this process and whatever a driver started, without running exit handlers.
+    pub fn leave() -> ! {
+        // SAFETY: the signal goes only to the group that this process leads, if it leads one.
+        unsafe {
+            libc::killpg(libc::getpid(), libc::SIGKILL);
+            libc::_exit(0)
+        }
+    }
+}
+
+#[cfg(windows)]
+mod os {
+    use std::{fs::File, io, os::windows::io::AsHandle};
+
+    use windows::Win32::System::{
+        Console::{GetStdHandle, STD_ERROR_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle},
+        Diagnostics::Debug::{SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SEM_NOOPENFILEERRORBOX, SetErrorMode},
+        Threading::{GetCurrentProcess, TerminateProcess},
+    };
+
+    /// Moves the protocol off standard output, which a driver may print to.
+    pub fn take_standard_streams() -> io::Result<(File, File)> {
+        let requests = io::stdin().as_handle().try_clone_to_owned()?;
+        let answers = io::stdout().as_handle().try_clone_to_owned()?;
+        // SAFETY: the first call serves this C runtime, and the second any that a driver brings.
+        unsafe {
+            libc::dup2(2, 1);
+            SetStdHandle(STD_OUTPUT_HANDLE, GetStdHandle(STD_ERROR_HANDLE)?)?;
+        }
+        Ok((requests.into(), answers.into()))
+    }
+
+    /// Forgoes crash dialogs. The parent's job object ends this process when the parent dies.
+    pub fn prepare(_: &File) -> io::Result<()> {
+        // SAFETY: takes only flags.
+        unsafe { SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX | SEM_NOOPENFILEERRORBOX) };
+        Ok(())
+    }
+
+    /// Ends this process without calling into drivers again.
+    pub fn leave() -> ! {
+        // SAFETY: the pseudo-handle is always valid.
+        let _ = unsafe { TerminateProcess(GetCurrentProcess(), 0) };
+        std::process::exit(0)
+    }
+}
