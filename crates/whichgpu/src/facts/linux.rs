@@ -92,4 +92,6 @@ pub struct KfdNode {
     pub render_minor: Option<u32>,
     pub render_accessible: bool,
     pub memory_bytes: Option<u64>,
+    /// Its unique id, which is a serial number: kept only if `ROCR_VISIBLE_DEVICES` names it anyway.
+    pub named_as: Option<String>,
 }

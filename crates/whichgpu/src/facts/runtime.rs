@@ -78,6 +78,8 @@ pub struct Banner {
 #[serde(rename_all = "snake_case")]
 pub enum Fate {
     Used,
+    /// ollama keeps it for its scheduler to choose from.
+    Offered,
     Skipped,
     DroppedAsIntegrated,
 }

@@ -56,18 +56,16 @@ impl Session {
         self.links.remove(&probe);
     }
 
+    /// Drops a probe's facts, and says why it was not asked.
     pub fn skip(&mut self, probe: Probe, why: &str) {
-        self.close(probe);
         probe.forget(&mut self.facts);
         self.facts.set_source(probe.source_name(), Status::Skipped, Some(why.to_owned()));
     }
 
     /// Ends the workers. Tear-down is waited for only if `thoroughly`, or if one was cut short.
     pub fn finish(mut self, thoroughly: bool) -> Facts {
-        self.links.clear();
-        let patience = if thoroughly || self.was_cut_short { 300_000 } else { 1_000 };
-        self.pool.await_exits(Duration::from_micros(patience));
-        self.facts
+        self.was_cut_short |= thoroughly;
+        std::mem::replace(&mut self.facts, Facts::new(Origin::Live))
     }
 
     /// Asks each probe, through its open worker if it has one. Healthy workers stay open.
@@ -188,5 +186,12 @@ impl Session {
             }
         }
         self.facts.vulkan_setup = Some(setup);
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.links.clear();
+        self.pool.await_exits(Duration::from_micros(if self.was_cut_short { 300_000 } else { 500 }));
     }
 }

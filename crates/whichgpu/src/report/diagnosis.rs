@@ -42,7 +42,7 @@ pub struct RuntimeDevice {
     pub description: String,
     /// The id of the GPU that it is; `None` when it is none, or the match is ambiguous.
     pub gpu: Option<String>,
-    /// `pci`, `uuid`, `order` or `name`.
+    /// `pci`, `uuid`, `order`, `name` or `gfx-target`; `log` when the GPUs come from the log itself.
     pub matched_by: Option<String>,
     /// The kind that the runtime believes it to be.
     pub kind: Kind,

@@ -20,7 +20,10 @@ fn gpu_node(number: u32) -> Option<KfdNode> {
     let nonzero = |key| value(key).filter(|&it| it != 0);
     let (device_id, render_minor) = nonzero("device_id").zip(nonzero("drm_render_minor"))?;
     let address = |id: u32| PciAddress::new(value("domain").unwrap_or(0), id >> 8 & 0xff, id >> 3 & 0x1f, id & 7);
+    let unique_id = field(&properties, "unique_id", ' ').and_then(|id| id.parse::<u64>().ok()).map(|id| format!("gpu-{id:016x}"));
+    let is_named = |id: &String| std::env::var("ROCR_VISIBLE_DEVICES").is_ok_and(|list| list.to_lowercase().contains(id));
     Some(KfdNode {
+        named_as: unique_id.filter(is_named),
         location: value("location_id").and_then(address),
         device_id: Some(device_id),
         gfx_target: nonzero("gfx_target_version").map(gfx_target),

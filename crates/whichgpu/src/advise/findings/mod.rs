@@ -1,0 +1,129 @@
+//! Findings, each a pure function of the facts. `docs/findings.md` describes them.
+//!
+//! The checks run from the kernel upwards. One that finds why a GPU cannot be reached marks it
+//! explained, and those above keep quiet about the symptoms.
+
+mod access;
+mod capability;
+mod compute;
+mod failures;
+mod identity;
+mod memory;
+mod packages;
+mod runtime;
+mod visibility;
+mod vulkan;
+
+pub use self::compute::jetpack;
+use super::{Comparison, Survey};
+use crate::{
+    Api, Finding, FindingCode, Gpu, Severity, SkippedCheck, Status, Vendor,
+    facts::{Facts, Variables},
+};
+
+struct Doctor<'d, 'a> {
+    survey: &'d Survey<'a>,
+    facts: &'a Facts,
+    comparison: Option<&'d Comparison<'d>>,
+    /// Whether the checks that only `doctor` makes are wanted.
+    thorough: bool,
+    findings: Vec<Finding>,
+    /// For each GPU, the routes whose absence already has its cause reported.
+    explained: Vec<Vec<Api>>,
+    any_usable: bool,
+    has_usable_card: bool,
+}
+
+const ALL_ROUTES: &[Api] = &[Api::Cuda, Api::Rocm, Api::Vulkan, Api::Metal];
+
+pub(super) fn all(survey: &Survey, comparison: Option<&Comparison>, thorough: bool) -> Vec<Finding> {
+    let mut doctor = Doctor {
+        survey,
+        facts: survey.facts,
+        comparison,
+        thorough,
+        findings: Vec::new(),
+        explained: vec![Vec::new(); survey.gpus.len()],
+        any_usable: survey.gpus.iter().any(Gpu::is_usable),
+        has_usable_card: survey.has_usable_card(),
+    };
+    doctor.check_access();
+    doctor.check_failures();
+    doctor.check_compute();
+    doctor.check_vulkan();
+    doctor.check_identity();
+    doctor.check_visibility();
+    doctor.check_memory();
+    doctor.check_capabilities();
+    doctor.check_runtime();
+    doctor.findings.sort_by_key(|finding| finding.severity);
+    doctor.findings
+}
+
+impl Doctor<'_, '_> {
+    fn report(&mut self, code: FindingCode, severity: Severity, gpu: Option<&Gpu>, message: impl Into<String>, fix: impl Into<String>) {
+        let gpu = gpu.map(|gpu| gpu.id.clone());
+        self.findings.push(Finding { code, severity, gpu, message: message.into(), fix: fix.into() });
+    }
+
+    fn explain(&mut self, row: usize, routes: &[Api]) {
+        self.explained[row].extend(routes);
+    }
+
+    fn is_explained(&self, row: usize, route: Api) -> bool {
+        self.explained[row].contains(&route)
+    }
+
+    /// Whether the named runtime has this backend, and has not reached the GPU by another.
+    fn runtime_needs(&self, row: usize, route: Api) -> bool {
+        self.comparison.is_some_and(|it| it.runtime.backends.contains(&route) && !it.may_list(row))
+    }
+
+    /// A lost route is an error if it was the GPU's last, or the named runtime's.
+    fn loss(&self, row: usize, route: Api, otherwise: Severity) -> Severity {
+        if self.survey.gpus[row].is_usable() && !self.runtime_needs(row, route) { otherwise } else { Severity::Error }
+    }
+
+    /// Whether models on this GPU go through Vulkan, as far as can be told.
+    fn runs_on_vulkan(&self, row: usize) -> bool {
+        let gpu = &self.survey.gpus[row];
+        match self.comparison.filter(|it| it.on(row).next().is_some()) {
+            Some(comparison) => comparison.on(row).all(|pair| pair.device.api == Some(Api::Vulkan)),
+            None => gpu.works_on(Api::Vulkan) && !gpu.works_on(Api::Cuda) && !gpu.works_on(Api::Metal),
+        }
+    }
+}
+
+fn warning_if(condition: bool) -> Severity {
+    if condition { Severity::Warning } else { Severity::Info }
+}
+
+/// `A=1 B=2`, for a fix.
+pub fn assignments(variables: &Variables) -> String {
+    variables.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+}
+
+/// The checks whose facts are missing.
+pub(super) fn not_run(survey: &Survey, comparison: Option<&Comparison>) -> Vec<SkippedCheck> {
+    let facts = survey.facts;
+    let why = |source| facts.source(source).and_then(|it| it.detail.clone()).unwrap_or_else(|| "it was not asked".to_owned());
+    let is_unasked = |source| facts.is_probed() && matches!(facts.status(source), None | Some(Status::Absent | Status::Skipped));
+    let has_nvidia = survey.gpus.iter().any(|gpu| gpu.vendor == Vendor::Nvidia);
+    let lacks_banner = |it: &Comparison| it.pairs.iter().any(|it| it.device.api == Some(Api::Vulkan) && it.device.banner.is_none());
+    let lacks_features = survey.gpus.iter().any(|gpu| gpu.verdict.level == crate::Level::Unknown);
+    let ask_for_recording = "a dump or log does not hold them; ask for `whichgpu record`".to_owned();
+    let checks = [
+        (!facts.is_probed(), "kernel drivers, device access, installed drivers and variables", ask_for_recording),
+        (has_nvidia && is_unasked("cuda"), "whether CUDA starts", why("cuda")),
+        (facts.status("vulkan") == Some(Status::Skipped), "Vulkan", why("vulkan")),
+        (lacks_features, "the fast paths of some GPUs", "these facts lack their features".to_owned()),
+        (comparison.is_none(), "the runtime's own view", "name it with --runtime PATH, or give --log FILE".to_owned()),
+        (
+            comparison.is_some_and(lacks_banner),
+            "the runtime's kinds and fast paths, which are unknown",
+            "they are in ggml's banner, which needs llama-bench beside the binary; or give --log FILE".to_owned(),
+        ),
+    ];
+    let skipped = checks.into_iter().filter(|(applies, ..)| *applies);
+    skipped.map(|(_, check, reason)| SkippedCheck { check: check.to_owned(), reason }).collect()
+}

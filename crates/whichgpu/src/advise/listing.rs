@@ -1,0 +1,248 @@
+//! What each of ggml's backends lists in this environment, under its visibility variable.
+
+use std::collections::HashMap;
+
+use super::ggml_vulkan;
+use crate::{
+    facts::Api,
+    resolve::{Detail, Entry, Machine, routes},
+};
+
+pub const CUDA_VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
+pub const HIP_VARIABLE: &str = "HIP_VISIBLE_DEVICES";
+pub const ROCR_VARIABLE: &str = "ROCR_VISIBLE_DEVICES";
+pub const ORDINAL_VARIABLE: &str = "GPU_DEVICE_ORDINAL";
+
+/// One device of a backend.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Slot {
+    /// The GPU that it is, if any.
+    pub row: Option<usize>,
+    /// Its entry's place in its source's list.
+    pub position: usize,
+}
+
+#[derive(Default)]
+pub struct Listing {
+    /// Every device that the backend could be given, in the order that its variable counts them.
+    pub all: Vec<Slot>,
+    /// What it lists. `None` if the facts do not say.
+    pub visible: Option<Vec<Slot>>,
+    /// Whether the order of `visible` is known too.
+    pub ordered: bool,
+    /// The variable that narrows it.
+    pub variable: Option<&'static str>,
+    /// What is wrong with that variable's value.
+    pub fault: Option<String>,
+    /// For each position that is listed, its number; and for each GPU, how often it is listed.
+    numbers: HashMap<usize, usize>,
+    counts: HashMap<usize, usize>,
+}
+
+impl Listing {
+    fn indexed(mut self) -> Self {
+        for (number, slot) in self.visible.iter().flatten().enumerate() {
+            self.numbers.entry(slot.position).or_insert(number);
+            if let Some(row) = slot.row {
+                *self.counts.entry(row).or_default() += 1;
+            }
+        }
+        self
+    }
+
+    pub fn times_listed(&self, row: usize) -> Option<usize> {
+        self.visible.as_ref().map(|_| self.counts.get(&row).copied().unwrap_or(0))
+    }
+
+    pub fn shows(&self, row: usize) -> Option<bool> {
+        self.times_listed(row).map(|count| count > 0)
+    }
+
+    pub fn lists_position(&self, position: usize) -> bool {
+        self.numbers.contains_key(&position)
+    }
+
+    /// The variable, if it keeps this GPU out.
+    pub fn hider(&self, row: usize) -> Option<&'static str> {
+        self.variable.filter(|_| self.shows(row) == Some(false))
+    }
+
+    /// Whether a variable asks for this GPU.
+    pub fn names(&self, row: usize) -> bool {
+        self.variable.is_some() && self.shows(row) == Some(true)
+    }
+
+    /// Whether a variable shuts the whole backend off, rather than choosing among its devices.
+    pub fn is_switched_off(&self) -> bool {
+        self.variable.is_some() && self.fault.is_none() && self.visible.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    /// Keeps the devices that a comma-separated list names. CUDA, ROCr and HIP all stop at the
+    /// first entry that is invalid.
+    fn narrow(&mut self, variable: &'static str, value: &str, by_name: impl Fn(&str) -> Option<Slot>) {
+        let Some(offered) = self.visible.take() else { return };
+        self.variable = Some(variable);
+        let (mut kept, mut by_ordinal) = (Vec::new(), false);
+        for token in value.split(',').map(str::trim) {
+            let ordinal = token.parse::<usize>().ok();
+            match ordinal.map_or_else(|| by_name(token), |it| offered.get(it).copied()) {
+                // Several MIG slices of one card may be named.
+                Some(slot) if kept.contains(&slot) && token.starts_with("MIG-") => {}
+                Some(slot) if !kept.contains(&slot) => {
+                    by_ordinal |= ordinal.is_some();
+                    kept.push(slot);
+                }
+                _ if token.is_empty() || token == "-1" => break,
+                found => {
+                    let problem = match (found, ordinal) {
+                        (Some(_), _) => "repeats a device".to_owned(),
+                        (_, Some(_)) => format!("is out of range, with {} to choose from", offered.len()),
+                        _ => "names no device here".to_owned(),
+                    };
+                    self.fault = Some(format!("`{token}` in {variable} {problem}, and the list ends there"));
+                    break;
+                }
+            }
+        }
+        let is_uncertain = by_ordinal && !self.ordered;
+        self.visible = (!is_uncertain || kept.len() == offered.len()).then_some(kept);
+        self.ordered = !is_uncertain;
+    }
+}
+
+pub struct Listings {
+    pub cuda: Listing,
+    pub rocm: Listing,
+    pub vulkan: Listing,
+}
+
+impl Listings {
+    pub fn new(machine: &Machine) -> Self {
+        Self { cuda: cuda(machine).indexed(), rocm: rocm(machine).indexed(), vulkan: vulkan(machine).indexed() }
+    }
+
+    pub fn of(&self, api: Api) -> Option<&Listing> {
+        match api {
+            Api::Cuda | Api::Nvml => Some(&self.cuda),
+            Api::Rocm => Some(&self.rocm),
+            Api::Vulkan => Some(&self.vulkan),
+            _ => None,
+        }
+    }
+
+    pub fn runtime_name(&self, machine: &Machine, entry: &Entry) -> Option<String> {
+        let backend = match entry.detail {
+            Detail::Logged(device) => return device.runtime_name.clone(),
+            Detail::Metal(device) => return device.system_default.then(|| "MTL0".to_owned()),
+            Detail::Vulkan(_) if !machine.has_raw_indices() => return None,
+            Detail::Nvml(_) => Api::Cuda,
+            _ => entry.api,
+        };
+        let listing = self.of(backend).filter(|listing| listing.ordered)?;
+        Some(format!("{}{}", backend.title(), listing.numbers.get(&entry.position)?))
+    }
+}
+
+fn slots<'m, 'a>(machine: &'m Machine<'a>, api: Api) -> impl Iterator<Item = (Slot, &'m Entry<'a>)> {
+    let rows = machine.cards.iter().enumerate().flat_map(|(row, card)| card.entries.iter().map(move |entry| (Some(row), entry)));
+    let entries = rows.chain(machine.set_aside.iter().map(|it| (None, &it.entry)));
+    let is_live = move |entry: &Entry| entry.api == api && !matches!(entry.detail, Detail::Logged(_));
+    entries.filter(move |(_, entry)| is_live(entry)).map(|(row, entry)| (Slot { row, position: entry.position }, entry))
+}
+
+fn cuda(machine: &Machine) -> Listing {
+    let facts = machine.facts;
+    let mut devices: Vec<_> = slots(machine, Api::Nvml).collect();
+    let probed = facts.cuda.as_ref().and_then(|cuda| cuda.order.as_ref()).filter(|order| {
+        order.len() == devices.len() && devices.iter().all(|(_, entry)| entry.uuid.is_some_and(|it| order.contains(&it)))
+    });
+    // CUDA puts the fastest first by a rule of its own, and orders equals by address.
+    devices.sort_by_key(|(_, entry)| (probed.and_then(|order| order.iter().position(|&it| Some(it) == entry.uuid)), entry.pci));
+    let are_alike = devices.windows(2).all(|pair| (pair[0].1.device_id, pair[0].1.name) == (pair[1].1.device_id, pair[1].1.name));
+    let goes_by_address = are_alike || facts.variable("CUDA_DEVICE_ORDER") == Some("PCI_BUS_ID");
+    let has_addresses = devices.len() < 2 || devices.iter().all(|(_, entry)| entry.pci.is_some());
+    let all: Vec<_> = devices.iter().map(|&(slot, _)| slot).collect();
+    let ordered = probed.is_some() || goes_by_address && has_addresses;
+    let mut listing = Listing { visible: Some(all.clone()), all, ordered, ..Listing::default() };
+
+    let by_uuid = |token: &str| {
+        let mut matching = devices.iter().filter(|(_, entry)| {
+            let Detail::Nvml(device) = entry.detail else { return false };
+            let slices = device.mig_slices.iter().filter_map(|slice| Some(format!("MIG-{}", slice.uuid?)));
+            let mut names = device.uuid.map(|uuid| format!("GPU-{uuid}")).into_iter().chain(slices);
+            token.len() > 4 && names.any(|name| name.to_lowercase().starts_with(&token.to_lowercase()))
+        });
+        matching.next().filter(|_| matching.next().is_none()).map(|&(slot, _)| slot)
+    };
+    if let Some(value) = facts.variable(CUDA_VARIABLE).filter(|_| !devices.is_empty()) {
+        listing.narrow(CUDA_VARIABLE, value, by_uuid);
+    }
+    listing
+}
+
+fn rocm(machine: &Machine) -> Listing {
+    let facts = machine.facts;
+    let is_open = |entry: &Entry| !matches!(entry.detail, Detail::Kfd(node) if !routes::is_open(facts, node));
+    let mut devices: Vec<_> = slots(machine, Api::Rocm).filter(|(_, entry)| is_open(entry)).collect();
+    devices.sort_by_key(|(slot, _)| slot.position);
+    let all: Vec<_> = devices.iter().map(|&(slot, _)| slot).collect();
+    let mut listing = Listing { visible: Some(all.clone()), all, ordered: true, ..Listing::default() };
+    if devices.is_empty() {
+        return listing;
+    }
+    let by_id = |token: &str| {
+        let is_named = |entry: &Entry| matches!(entry.detail, Detail::Kfd(node) if node.named_as == Some(token.to_lowercase()));
+        devices.iter().find(|(_, entry)| is_named(entry)).map(|&(slot, _)| slot)
+    };
+    if let Some(value) = facts.variable(ROCR_VARIABLE).filter(|_| facts.hip.is_none()) {
+        listing.narrow(ROCR_VARIABLE, value, by_id);
+    }
+    // HIP counts within what ROCr shows, and obeys CUDA's variable when its own is empty.
+    let set = |name| Some((name, facts.variable(name).filter(|value| !value.is_empty())?));
+    if let Some((name, value)) = [HIP_VARIABLE, CUDA_VARIABLE, ORDINAL_VARIABLE].into_iter().find_map(set) {
+        let earlier_fault = listing.fault.take();
+        listing.narrow(name, value, by_id);
+        // What CUDA's variable means for NVIDIA cards is judged with them.
+        let is_meant_for_cuda = name == CUDA_VARIABLE && facts.nvml.as_ref().is_some_and(|it| !it.devices.is_empty());
+        listing.fault = earlier_fault.or(listing.fault.take().filter(|_| !is_meant_for_cuda));
+    }
+    listing
+}
+
+fn vulkan(machine: &Machine) -> Listing {
+    let facts = machine.facts;
+    if facts.vulkan.as_ref().is_none_or(|vulkan| vulkan.unordered) {
+        return Listing::default();
+    }
+    let all: Vec<_> = machine.vulkan_owners().into_iter().enumerate().map(|(position, row)| Slot { row, position }).collect();
+    let mut listing = Listing { ordered: true, ..Listing::default() };
+    let indices = match facts.variable(ggml_vulkan::VARIABLE) {
+        _ if routes::outdated_loader(facts).is_some() => Some(Vec::new()),
+        // Only a build that links the backend in obeys this.
+        _ if facts.variable("GGML_DISABLE_VULKAN").is_some() => None,
+        Some(value) => {
+            let (indices, fault) = masked(value, all.len());
+            (listing.variable, listing.fault) = (Some(ggml_vulkan::VARIABLE), fault);
+            Some(indices)
+        }
+        None => ggml_vulkan::default_list(facts.vulkan_devices()),
+    };
+    Listing { visible: indices.map(|list| list.into_iter().map(|index| all[index]).collect()), all, ..listing }
+}
+
+fn masked(value: &str, count: usize) -> (Vec<usize>, Option<String>) {
+    let variable = ggml_vulkan::VARIABLE;
+    let (numbers, rest) = ggml_vulkan::parse_mask(value);
+    match numbers.iter().find(|&&number| number >= count as u64) {
+        // ollama documents -1 as "none".
+        Some(_) if value.trim() == "-1" => (Vec::new(), None),
+        Some(number) => {
+            let fault = format!("index {number} in {variable} is out of range, with {count} to choose from, so ggml drops Vulkan");
+            (Vec::new(), Some(fault))
+        }
+        None => {
+            let fault = (!rest.is_empty()).then(|| format!("ggml stops reading {variable} at `{rest}`: it takes only raw indices"));
+            (numbers.into_iter().map(|number| number as usize).collect(), fault)
+        }
+    }
+}

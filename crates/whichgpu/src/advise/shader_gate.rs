@@ -1,0 +1,51 @@
+//! Which of ggml's fast paths the shader compiler would let a build have.
+
+use super::Survey;
+use crate::{
+    CompilerStatus, ShaderCompiler, ShaderExtension,
+    facts::{GLSL_EXTENSIONS, VulkanDevice, all_of, extension},
+    resolve::capabilities::{ggml, offer},
+};
+
+/// Whether ggml would use each of `GLSL_EXTENSIONS` on this device, switches aside.
+fn could_use(device: &VulkanDevice) -> [Option<bool>; 7] {
+    let (features, matrix2) = (&device.features, offer::matrix2(device));
+    let fp4 = all_of([
+        offer::gated(device, extension::MICROSCALING, features.float4),
+        offer::gated(device, extension::FLOAT8, features.float8),
+    ]);
+    [
+        all_of([offer::matrix(device), ggml::vendor_allows_matrices(device, ggml::tuning_class(device))]),
+        matrix2,
+        all_of([matrix2, offer::gated(device, extension::DECODE_VECTOR, features.matrix_decode_vector)]),
+        all_of([device.has(extension::INTEGER_DOT), offer::integer_dot(device)]),
+        offer::gated(device, extension::BFLOAT16, features.bfloat16),
+        fp4,
+        fp4,
+    ]
+}
+
+pub(super) fn table(survey: &Survey) -> ShaderCompiler {
+    let compiler = survey.facts.glslc.as_ref();
+    let abilities: Vec<_> = (survey.machine.cards.iter())
+        .map(|card| (&card.id, card.vulkan_devices().next().map_or([None; 7], |(_, device)| could_use(device))))
+        .collect();
+    let row = |(at, name): (usize, &str)| ShaderExtension {
+        name: name.to_owned(),
+        usable: all_of(abilities.iter().map(|(_, can)| can[at].map(|it| !it))).map(|none_can| !none_can),
+        gpus: abilities.iter().filter(|(_, can)| can[at] == Some(true)).map(|(id, _)| (*id).clone()).collect(),
+        compiles: compiler.and_then(|it| it.accepts.get(name).copied()),
+    };
+    ShaderCompiler {
+        status: match compiler {
+            None => CompilerStatus::NotChecked,
+            Some(facts) if facts.path.is_none() => CompilerStatus::NotFound,
+            Some(facts) if facts.broken.is_some() => CompilerStatus::Broken,
+            Some(_) => CompilerStatus::Ok,
+        },
+        path: compiler.and_then(|it| it.path.clone()),
+        version: compiler.and_then(|it| it.version.clone()),
+        error: compiler.and_then(|it| it.broken.clone()),
+        extensions: GLSL_EXTENSIONS.into_iter().enumerate().map(row).collect(),
+    }
+}

@@ -1,0 +1,55 @@
+//! The reports of vulkan.gpuinfo.org's Hardware Capability Viewer.
+
+use serde_json::Value;
+
+use super::{
+    Dump,
+    device::{DeviceBuilder, number},
+    json::Document,
+    os_named,
+};
+use crate::facts::{Heap, Origin};
+
+pub(super) fn read(document: &Document, truncated: bool) -> Option<Dump> {
+    let mut builder = DeviceBuilder::default();
+    for part in [&document.properties, &document.core11, &document.core12, &document.core13, &document.properties_core12] {
+        builder.set_json("", "", part);
+    }
+    for (list, value) in [("deviceproperties2", "value"), ("devicefeatures2", "supported")] {
+        for item in items(&document.extended[list]) {
+            if let Some((extension, name)) = item["extension"].as_str().zip(item["name"].as_str()) {
+                builder.set_json(extension, name, &item[value]);
+            }
+        }
+    }
+    let names = |all: &Vec<Value>| all.iter().map(|it| Some(it["extensionName"].as_str()?.to_owned())).collect();
+    builder.device.extensions = document.extensions.as_array().and_then(names);
+    builder.device.heaps = heaps(&document.memory).unwrap_or_default();
+    let device = builder.finish().filter(|device| truncated || device.vendor_id.is_some())?;
+    let os = document.environment["name"].as_str().and_then(os_named);
+    Some(Dump { origin: Origin::Gpuinfo, os, loader_version: None, devices: vec![device], truncated })
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// Sizes are hexadecimal strings, or numbers in some reports.
+fn integer(value: &Value) -> Option<u64> {
+    value.as_u64().or_else(|| number(value.as_str()?))
+}
+
+fn heaps(memory: &Value) -> Option<Vec<Heap>> {
+    let heap = |heap: &Value| {
+        let device_local = integer(&heap["flags"]).map(|flags| flags & 1 == 1);
+        Some(Heap { size_bytes: integer(&heap["size"])?, device_local, ..Heap::default() })
+    };
+    let mut heaps: Vec<_> = items(&memory["memoryHeaps"]).map(heap).collect::<Option<_>>()?;
+    for memory_type in items(&memory["memoryTypes"]) {
+        let heap = integer(&memory_type["heapIndex"]).and_then(|index| heaps.get_mut(index as usize));
+        if let Some((heap, flags)) = heap.zip(integer(&memory_type["propertyFlags"])) {
+            heap.memory_types.push(flags as u32);
+        }
+    }
+    Some(heaps)
+}

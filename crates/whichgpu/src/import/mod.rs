@@ -1,0 +1,115 @@
+//! Reads other programs' dumps and logs into facts. An importer decides nothing, and nothing of
+//! the reader's own machine goes in.
+
+mod device;
+mod gpuinfo;
+mod json;
+pub mod log;
+mod profile;
+mod vulkaninfo;
+
+use std::{fs::File, io::Read, path::Path};
+
+use crate::{
+    Error,
+    facts::{Facts, Origin, Os, Status, Version, VulkanDevice, VulkanFacts},
+};
+
+const MAX_BYTES: u64 = 256 << 20;
+
+const FORMATS: &str = "whichgpu reads its own recordings, vulkaninfo's text, Vulkan Profiles JSON \
+    (vulkaninfo --json), vulkan.gpuinfo.org reports, and llama.cpp and ollama logs";
+
+pub use self::json::embedded_object;
+
+pub fn refusal(cause: impl std::fmt::Display) -> Error {
+    Error::input(format!("{cause}. {FORMATS}"))
+}
+
+fn too_large() -> Error {
+    refusal("the input is larger than the limit of 256 MiB")
+}
+
+pub fn open(path: &Path) -> Result<File, Error> {
+    let unreadable = |error| refusal(format!("cannot open it: {error}"));
+    let metadata = path.metadata().map_err(unreadable)?;
+    match metadata.len() {
+        _ if metadata.is_dir() => Err(refusal("it is a folder, not a file")),
+        0..=MAX_BYTES => File::open(path).map_err(unreadable),
+        _ => Err(too_large()),
+    }
+}
+
+/// Reads all of the input, and gives it to `parse` as text.
+pub fn with_text<T>(input: impl Read, parse: impl FnOnce(&str) -> Result<T, Error>) -> Result<T, Error> {
+    let mut bytes = Vec::new();
+    input.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(|error| refusal(format!("cannot read it: {error}")))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(too_large());
+    }
+    parse(&encoding_rs::UTF_8.decode(&bytes).0)
+}
+
+/// The facts in a dump or log, recognised by its content.
+pub fn parse(text: &str) -> Result<Facts, Error> {
+    let from_json = json::parse(text);
+    if let Some(Ok(facts)) = from_json {
+        return Ok(facts);
+    }
+    // A log can hold lines of JSON, so JSON that is no dump does not end the search.
+    if let Some(facts) = vulkaninfo::parse(text) {
+        return Ok(facts);
+    }
+    let log = log::parse(text)?;
+    if log.says_anything() || from_json.is_none() && log::resembles_one(text) {
+        let mut facts = Facts { log: Some(log), ..Facts::new(Origin::Log) };
+        facts.set_source("log", Status::Ok, None);
+        return Ok(facts);
+    }
+    Err(refusal(from_json.and_then(Result::err).unwrap_or_else(|| unrecognised(text).to_owned())))
+}
+
+fn unrecognised(text: &str) -> &'static str {
+    let start = || text.chars().take(4096);
+    if text.trim().is_empty() {
+        "the input is empty"
+    } else if start().any(|c| c == '\0') || start().filter(|&c| c == char::REPLACEMENT_CHARACTER).count() > 32 {
+        "the input is binary, or UTF-16 without a byte-order mark"
+    } else if text.contains("ERROR_INCOMPATIBLE_DRIVER") || text.contains("Failed to detect any valid GPUs") {
+        "vulkaninfo found no working driver there, so it lists nothing; `whichgpu doctor` on that machine says why"
+    } else {
+        "the input is text of no known format"
+    }
+}
+
+/// What every Vulkan dump comes to.
+struct Dump {
+    origin: Origin,
+    os: Option<Os>,
+    loader_version: Option<Version>,
+    devices: Vec<VulkanDevice>,
+    truncated: bool,
+}
+
+impl From<Dump> for Facts {
+    fn from(Dump { origin, os, loader_version, devices, truncated }: Dump) -> Self {
+        // The JSON formats hold one device, and do not say where it stood in the list.
+        let unordered = origin != Origin::Vulkaninfo;
+        let vulkan = VulkanFacts { loader_version, devices, unordered, ..VulkanFacts::default() };
+        let mut facts = Self { vulkan: Some(vulkan), truncated, ..Self::new(origin) };
+        facts.host.os = os;
+        facts.set_source("vulkan", Status::Ok, None);
+        facts
+    }
+}
+
+/// From gpuinfo's name for a system, which for Linux is the distribution's.
+fn os_named(name: &str) -> Option<Os> {
+    Some(match name.split_whitespace().next()?.to_ascii_lowercase().as_str() {
+        "windows" | "winnt" => Os::Windows,
+        "osx" | "macos" => Os::Macos,
+        "android" | "ios" | "freebsd" => Os::Other,
+        other if other.starts_with(|c: char| c.is_ascii_alphabetic()) && other != "unknown" => Os::Linux,
+        _ => return None,
+    })
+}

@@ -1,0 +1,137 @@
+//! Free memory, again and again.
+
+use std::time::{Duration, Instant, UNIX_EPOCH};
+
+use crate::{
+    Kind, MemoryReport, Status,
+    facts::{Facts, Luid, PciAddress},
+    gather,
+    probe::{self, Probe, Question, SYSTEM_PROBES, Session},
+    resolve::Machine,
+};
+
+/// How often the system's device list is read again.
+const SCAN_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Reads free memory through handles that it keeps open.
+///
+/// It asks only the quickest sources that give a true figure. It sees GPUs arrive and leave within
+/// a second, replaces a dead worker or a lost handle by itself, and never remembers a failure.
+///
+/// ```
+/// let mut monitor = whichgpu::Options::new().monitor();
+/// for gpu in monitor.refresh().gpus {
+///     println!("{}: {:?} bytes free", gpu.name, gpu.memory.free_bytes);
+/// }
+/// ```
+pub struct Monitor {
+    session: Session,
+    question: Question,
+    timeout: Duration,
+    /// `None` when the next refresh must scan.
+    last_scan: Option<Instant>,
+    /// The probes that the last scan found to give figures.
+    in_use: Vec<Probe>,
+    shares_ram: bool,
+}
+
+impl std::fmt::Debug for Monitor {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Monitor").field("timeout", &self.timeout).finish_non_exhaustive()
+    }
+}
+
+impl Monitor {
+    pub(crate) fn new(session: Session, question: Question, timeout: Duration) -> Self {
+        Self { session, question, timeout, last_scan: None, in_use: Vec::new(), shares_ram: false }
+    }
+
+    /// Each GPU's memory now. The host's RAM is up to a second old unless a GPU shares it.
+    pub fn refresh(&mut self) -> MemoryReport {
+        self.read(self.question)
+    }
+
+    /// Like [`refresh`](Self::refresh), with the processes that hold the memory. That is slower.
+    pub fn refresh_with_processes(&mut self) -> MemoryReport {
+        self.read(Question { processes: true, ..self.question })
+    }
+
+    fn read(&mut self, question: Question) -> MemoryReport {
+        let now = Instant::now();
+        let deadline = now + self.timeout;
+        let session = &mut self.session;
+        session.facts.processes.clear();
+        session.facts.worker_error = None;
+        // Whether a GPU has fallen asleep must be known before each read.
+        let is_due = question.no_wake || self.last_scan.is_none_or(|last| now - last >= SCAN_INTERVAL);
+        if is_due {
+            scan(session, question, deadline);
+            self.last_scan = Some(Instant::now());
+        } else {
+            if self.shares_ram {
+                session.facts.host.ram = probe::ram();
+            }
+            let listers = SYSTEM_PROBES.iter().filter(|it| question.processes && !self.in_use.contains(it) && session.is_open(**it));
+            let probes: Vec<_> = self.in_use.iter().chain(listers).copied().collect();
+            session.ask(&probes, Question { memory_only: true, ..question }, deadline);
+        }
+
+        let machine = Machine::resolve(&session.facts);
+        if is_due {
+            self.in_use = sources_of_figures(session, &machine);
+            self.shares_ram = machine.cards.iter().any(|card| card.kind == Kind::Integrated);
+        }
+        if has_failure(&session.facts) || self.in_use.iter().any(|&probe| !session.is_open(probe)) {
+            self.last_scan = None;
+        }
+        let time_unix_ms = UNIX_EPOCH.elapsed().ok().and_then(|time| time.as_millis().try_into().ok());
+        MemoryReport { time_unix_ms, ..machine.memory_report() }
+    }
+}
+
+fn has_failure(facts: &Facts) -> bool {
+    facts.sources.iter().any(|it| matches!(it.status, Status::Failed | Status::Crashed | Status::TimedOut))
+}
+
+/// What changes when a GPU arrives, leaves, sleeps or gets a driver.
+fn fingerprint(facts: &Facts) -> Vec<(Option<PciAddress>, Option<Luid>, Option<String>, bool)> {
+    let linux = facts.linux_devices().iter().map(|it| (it.pci, None, it.driver.clone(), it.asleep));
+    let windows = facts.dxgi.iter().flatten().map(|it| (None, it.luid, None, false));
+    let macos = facts.metal.iter().flatten().map(|it| (None, Some(Luid(it.registry_id)), None, false));
+    linux.chain(windows).chain(macos).collect()
+}
+
+/// Reads the device list afresh, and opens or closes the drivers to suit it.
+fn scan(session: &mut Session, question: Question, deadline: Instant) {
+    let (before, had_nvml) = (fingerprint(&session.facts), session.is_open(Probe::Nvml));
+    session.facts.host.ram = probe::ram();
+    session.skip(Probe::Vulkan, "quicker sources cover every GPU");
+    // NVML gets half of the time, so that if it hangs, Vulkan can still answer.
+    let now = Instant::now();
+    gather::gather(session, &[Probe::Nvml], question, now + deadline.saturating_duration_since(now) / 2);
+    if fingerprint(&session.facts) != before {
+        // A driver's library lists the devices that there were when it started.
+        session.close(Probe::Vulkan);
+        if had_nvml {
+            session.close(Probe::Nvml);
+            session.facts.processes.clear();
+            gather::gather(session, &[Probe::Nvml], question, deadline);
+        }
+    }
+    if gather::is_settled_without_vulkan(&Machine::resolve(&session.facts)) {
+        session.close(Probe::Vulkan);
+    } else {
+        gather::ask_drivers(session, &[Probe::Vulkan], question, deadline);
+    }
+    if question.no_wake && session.facts.linux_devices().iter().any(|device| device.can_suspend) {
+        session.close(Probe::Nvml);
+        session.close(Probe::Vulkan);
+    }
+}
+
+/// The drivers that are open, and the system's probes if a figure comes from them.
+fn sources_of_figures(session: &Session, machine: &Machine) -> Vec<Probe> {
+    let takes_from_kernel = machine.cards.iter().any(|card| card.linux().is_some_and(|it| it.amdgpu.is_some() || !it.regions.is_empty()));
+    let system = SYSTEM_PROBES.iter().copied().filter(|&probe| probe != Probe::Dxgi && (probe != Probe::Linux || takes_from_kernel));
+    system.chain([Probe::Nvml, Probe::Vulkan]).filter(|&probe| session.is_open(probe)).collect()
+}

@@ -1,0 +1,184 @@
+//! Recordings: raw facts that replay on any system.
+
+use std::{io::Read, path::Path};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    Checks, Error, MemoryReport, Origin, Pick, Report, Selection,
+    advise::{self, Depth},
+    facts::Facts,
+    import,
+    resolve::Machine,
+};
+
+/// Raise it with any change to the facts, and keep reading the older ones: `tests/fixtures` in the
+/// command's crate has a recording of each.
+const FORMAT: u64 = 1;
+const FORMAT_KEY: &str = "\"whichgpu_recording\"";
+
+/// The facts about a machine: recorded by [`Options::record`](crate::Options::record), or read
+/// from someone's dump or log. They go through the same code as a live discovery.
+///
+/// ```
+/// let log = "ggml_vulkan: 0 = AMD Radeon RX 7600 (radv) | uma: 0 | fp16: 1 | warp size: 64";
+/// let report = whichgpu::Recording::read(log.as_bytes())?.report();
+/// assert_eq!(report.gpus[0].kind, whichgpu::Kind::Discrete);
+/// # Ok::<(), whichgpu::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Recording {
+    facts: Facts,
+}
+
+/// A recording as a file. What `facts` holds is private, and may change with the format version.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(crate) struct RecordingFile<F> {
+    /// The format version.
+    whichgpu_recording: u64,
+    /// The release that wrote it.
+    written_by: String,
+    /// What each source observed.
+    facts: F,
+}
+
+impl Recording {
+    pub(crate) fn new(mut facts: Facts) -> Self {
+        if facts.origin == Origin::Live {
+            facts.origin = Origin::Recording;
+        }
+        Self { facts }
+    }
+
+    /// Reads a recording, `vulkaninfo`'s text or JSON, a vulkan.gpuinfo.org report, or a llama.cpp
+    /// or ollama log. The format is recognised from the content, of which 256 MiB is the limit.
+    pub fn read(input: impl Read) -> Result<Self, Error> {
+        let parse = |text: &str| match import::embedded_object(text).filter(|json| is_recording(json)) {
+            Some(json) => parse_recording(json),
+            None => import::parse(text),
+        };
+        import::with_text(input, parse).map(Self::new)
+    }
+
+    /// Like [`read`](Self::read), from a file. An error names the file.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        import::open(path).and_then(Self::read).map_err(|error| Error::input(format!("{}: {error}", path.display())))
+    }
+
+    /// The recording as readable JSON, with home folders taken out of paths.
+    pub fn to_json(&self) -> String {
+        let mut facts = serde_json::to_value(&self.facts).unwrap_or_default();
+        let home = std::env::home_dir().map(|home| home.to_string_lossy().trim_end_matches(['/', '\\']).to_owned());
+        tidy(&mut facts, home.as_deref().filter(|it| !it.is_empty()));
+        let file = RecordingFile { whichgpu_recording: FORMAT, written_by: env!("CARGO_PKG_VERSION").to_owned(), facts };
+        serde_json::to_string_pretty(&file).unwrap_or_default()
+    }
+
+    /// What [`Options::discover`](crate::Options::discover) would have given on that machine.
+    pub fn report(&self) -> Report {
+        advise::report(&self.as_listed(), Depth::Listing)
+    }
+
+    /// Each GPU's memory when the recording was made.
+    pub fn memory(&self) -> MemoryReport {
+        Machine::resolve(&self.as_listed()).memory_report()
+    }
+
+    /// What [`Options::diagnose`](crate::Options::diagnose) would have given.
+    ///
+    /// # Errors
+    ///
+    /// If the log cannot be read, or `checks` names a runtime, which would run on the wrong machine.
+    pub fn diagnose(&self, checks: &Checks) -> Result<Report, Error> {
+        checks.apply_to_recording(self.facts.clone())
+    }
+
+    /// What [`Options::pick`](crate::Options::pick) would have given.
+    pub fn pick(&self, selection: &Selection) -> Result<Pick, Error> {
+        advise::pick(&self.facts, selection, &|_| None)
+    }
+
+    /// Without what only a diagnosis or a pick gathers.
+    fn as_listed(&self) -> Facts {
+        let mut facts = Facts { cuda: None, hip: None, glslc: None, ..self.facts.clone() };
+        facts.sources.retain(|source| source.name != "cuda" && source.name != "hip");
+        facts
+    }
+}
+
+/// The key comes first, so even a file that is cut is known by it. A program that sorts keys puts
+/// it after the facts.
+fn is_recording(json: &str) -> bool {
+    let start = json[1..].trim_start();
+    let is_cut_in_key = !start.is_empty() && FORMAT_KEY.starts_with(start);
+    is_cut_in_key || start.starts_with(FORMAT_KEY) || start.starts_with("\"facts\"") && json.contains(FORMAT_KEY)
+}
+
+fn parse_recording(json: &str) -> Result<Facts, Error> {
+    fn parse<'j, F: Deserialize<'j>>(json: &'j str) -> Result<F, Error> {
+        F::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {
+            Error::input(match error.is_eof() {
+                true => "the recording is cut short: ask for the whole file".to_owned(),
+                false => format!("the recording is corrupt: {error}"),
+            })
+        })
+    }
+    #[derive(Deserialize)]
+    struct Version {
+        whichgpu_recording: u64,
+    }
+    match parse::<Version>(json)?.whichgpu_recording {
+        FORMAT => {
+            let mut facts = parse::<RecordingFile<Facts>>(json)?.facts;
+            facts.sources.sort_by(|a, b| a.name.cmp(&b.name));
+            Ok(facts)
+        }
+        0 => Err(Error::input("the recording is corrupt: there is no format 0")),
+        newer => Err(Error::input(format!("the recording is in format {newer}, which is newer than this whichgpu's {FORMAT}: upgrade to read it"))),
+    }
+}
+
+/// Drops what is unknown, for the reader's sake, and takes people's names out of paths.
+fn tidy(value: &mut Value, home: Option<&str>) {
+    match value {
+        Value::Object(members) => {
+            members.retain(|_, member| !member.is_null());
+            members.values_mut().for_each(|member| tidy(member, home));
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| tidy(item, home)),
+        Value::String(text) if text.contains(['/', '\\']) => *text = without_homes(text, home),
+        _ => {}
+    }
+}
+
+fn without_homes(text: &str, own_home: Option<&str>) -> String {
+    let mut text = text.to_owned();
+    if let Some(home) = own_home {
+        text = text.replace(&format!("{home}/"), "~/").replace(&format!("{home}\\"), "~\\");
+    }
+    // Under sudo, or a service, the home in a path is not this account's.
+    for parent in ["/home/", "/users/", "/media/", "/per-user/", "\\users\\"] {
+        let mut from = 0;
+        while let Some(at) = text[from..].to_ascii_lowercase().find(parent) {
+            from += at + parent.len();
+            let end = text[from..].find(['/', '\\', ':', ';']).map_or(text.len(), |it| from + it);
+            text.replace_range(from..end, "USER");
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_homes;
+
+    #[test]
+    fn no_home_folder_keeps_its_owners_name() {
+        assert_eq!(without_homes("/srv/ann/a.json:/home/bob/b.json", Some("/srv/ann")), "~/a.json:/home/USER/b.json");
+        assert_eq!(without_homes(r"C:\Users\Ann Lee\x.json", None), r"C:\Users\USER\x.json");
+        assert_eq!(without_homes("/usr/lib/x.so", Some("/root")), "/usr/lib/x.so");
+    }
+}
