@@ -50,7 +50,12 @@ impl Checks {
     /// If it cannot be read, is over 256 MiB, or is not such a log.
     pub fn log(self, input: impl Read) -> Result<Self, Error> {
         let log = import::with_text(input, import::parse)?.log;
-        Ok(Self { log: Some(log.ok_or_else(|| Error::input("it is a Vulkan dump, not a llama.cpp or ollama log"))?), ..self })
+        Ok(Self {
+            log: Some(log.ok_or_else(|| {
+                Error::input("it is a Vulkan dump, not a llama.cpp or ollama log")
+            })?),
+            ..self
+        })
     }
 
     /// The shader compiler that builds the runtime. What it lacks is then a warning.
@@ -68,9 +73,13 @@ impl Checks {
 
     pub(crate) fn runtime_view(&self, deadline: Instant) -> Result<Option<RuntimeFacts>, Error> {
         let Some(path) = &self.runtime else { return Ok(self.log.clone()) };
-        let found = locate(path).ok_or_else(|| Error::argument(format!("{}: there is no such program", path.display())))?;
+        let found = locate(path).ok_or_else(|| {
+            Error::argument(format!("{}: there is no such program", path.display()))
+        })?;
         if found.file_stem().is_some_and(|name| name.eq_ignore_ascii_case("ollama")) {
-            return Err(Error::argument("ollama has no option that lists devices: give its log instead"));
+            return Err(Error::argument(
+                "ollama has no option that lists devices: give its log instead",
+            ));
         }
         let real = found.canonicalize().unwrap_or_else(|_| found.clone());
         let folder = real.parent().unwrap_or(Path::new("."));
@@ -84,7 +93,9 @@ impl Checks {
 
     pub(crate) fn apply_to_recording(&self, mut facts: Facts) -> Result<Report, Error> {
         if self.runtime.is_some() {
-            return Err(Error::argument("a runtime on this machine cannot be compared with a file from another: give its log instead"));
+            return Err(Error::argument(
+                "a runtime on this machine cannot be compared with a file from another: give its log instead",
+            ));
         }
         if self.glslc.is_some() {
             facts.glslc = Some(self.compiler(Instant::now() + Duration::from_secs(10)));
@@ -95,10 +106,16 @@ impl Checks {
 
 /// A bare name is looked for in this folder, then on the path.
 fn locate(path: &Path) -> Option<PathBuf> {
-    program::locate(&Path::new(".").join(path)).filter(|_| path.is_relative()).or_else(|| program::locate(path))
+    program::locate(&Path::new(".").join(path))
+        .filter(|_| path.is_relative())
+        .or_else(|| program::locate(path))
 }
 
-fn run_listing(path: &Path, settings: &Variables, deadline: Instant) -> std::io::Result<program::Output> {
+fn run_listing(
+    path: &Path,
+    settings: &Variables,
+    deadline: Instant,
+) -> std::io::Result<program::Output> {
     let mut command = Command::new(path);
     // A name that the build lacks would end the program before it lists anything.
     command.arg("--list-devices").envs(settings).env_remove("LLAMA_ARG_DEVICE");
@@ -106,31 +123,59 @@ fn run_listing(path: &Path, settings: &Variables, deadline: Instant) -> std::io:
 }
 
 /// What a llama.cpp program lists under these settings.
-pub(crate) fn list_devices(path: &Path, settings: &Variables, deadline: Instant) -> Option<RuntimeFacts> {
+pub(crate) fn list_devices(
+    path: &Path,
+    settings: &Variables,
+    deadline: Instant,
+) -> Option<RuntimeFacts> {
     log::parse(&run_listing(path, settings, deadline).ok()?.text).ok()
 }
 
-fn listing_with_banner(path: &Path, folder: &Path, deadline: Instant) -> Result<RuntimeFacts, Error> {
+fn listing_with_banner(
+    path: &Path,
+    folder: &Path,
+    deadline: Instant,
+) -> Result<RuntimeFacts, Error> {
     let none = Variables::new();
-    let bench = program::locate(&folder.join("llama-bench")).filter(|it| it.file_name() != path.file_name());
+    let bench = program::locate(&folder.join("llama-bench"))
+        .filter(|it| it.file_name() != path.file_name());
     let (output, banners) = std::thread::scope(|scope| {
         let banners = scope.spawn(|| list_devices(&bench?, &none, deadline));
         (run_listing(path, &none, deadline), banners.join().ok().flatten().unwrap_or_default())
     });
-    let output = output.map_err(|error| Error::argument(format!("{}: cannot run it: {error}", path.display())))?;
+    let output = output
+        .map_err(|error| Error::argument(format!("{}: cannot run it: {error}", path.display())))?;
     let mut view = log::parse(&output.text)?;
     if !output.text.contains("Available devices") && view.devices.is_empty() {
-        let last_line = output.text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it printed nothing");
+        let last_line = output
+            .text
+            .lines()
+            .rfind(|line| !line.trim().is_empty())
+            .unwrap_or("it printed nothing");
         let last_line: String = last_line.chars().take(200).collect();
-        view.run_error = Some(output.status.map_or("it did not finish in time".to_owned(), |status| format!("{last_line} ({status})")));
+        view.run_error =
+            Some(output.status.map_or("it did not finish in time".to_owned(), |status| {
+                format!("{last_line} ({status})")
+            }));
     }
     for device in view.devices.iter_mut().filter(|device| device.banner.is_none()) {
-        let twin = banners.devices.iter().find(|it| it.runtime_name == device.runtime_name && it.description == device.description);
+        let twin = banners.devices.iter().find(|it| {
+            it.runtime_name == device.runtime_name && it.description == device.description
+        });
         if let Some(twin) = twin.cloned() {
-            *device = crate::facts::LoggedDevice { total_bytes: device.total_bytes, free_bytes: device.free_bytes, largest_free_bytes: None, ..twin };
+            *device = crate::facts::LoggedDevice {
+                total_bytes: device.total_bytes,
+                free_bytes: device.free_bytes,
+                largest_free_bytes: None,
+                ..twin
+            };
         }
     }
-    let failed: Vec<_> = banners.failures.into_iter().filter(|(api, _)| view.devices.iter().all(|it| it.api != Some(*api))).collect();
+    let failed: Vec<_> = banners
+        .failures
+        .into_iter()
+        .filter(|(api, _)| view.devices.iter().all(|it| it.api != Some(*api)))
+        .collect();
     view.backends.extend(failed.iter().map(|(api, _)| *api));
     view.failures.extend(failed);
     Ok(view)
@@ -138,7 +183,11 @@ fn listing_with_banner(path: &Path, folder: &Path, deadline: Instant) -> Result<
 
 /// The backends whose libraries lie beside the program: one that fails to start may print nothing.
 fn backend_libraries(folder: &Path) -> Vec<crate::Api> {
-    let files = [folder.to_owned(), folder.join("../lib")].into_iter().filter_map(|it| it.read_dir().ok()).flatten().flatten();
+    let files = [folder.to_owned(), folder.join("../lib")]
+        .into_iter()
+        .filter_map(|it| it.read_dir().ok())
+        .flatten()
+        .flatten();
     let backend = |file: std::fs::DirEntry| {
         let name = file.file_name().into_string().ok()?;
         log::backend_named(name.trim_start_matches("lib").strip_prefix("ggml-")?.split('.').next()?)

@@ -21,8 +21,17 @@ pub fn gather(session: &mut Session, drivers: &[Probe], question: Question, dead
     }
 }
 
-pub fn ask_drivers(session: &mut Session, drivers: &[Probe], question: Question, deadline: Instant) {
-    let allowed: Vec<_> = drivers.iter().copied().filter(|&probe| !question.no_wake || spare_sleepers(session, probe)).collect();
+pub fn ask_drivers(
+    session: &mut Session,
+    drivers: &[Probe],
+    question: Question,
+    deadline: Instant,
+) {
+    let allowed: Vec<_> = drivers
+        .iter()
+        .copied()
+        .filter(|&probe| !question.no_wake || spare_sleepers(session, probe))
+        .collect();
     session.ask(&allowed, question, deadline);
 }
 
@@ -34,8 +43,12 @@ fn sleepers(facts: &Facts) -> impl Iterator<Item = &LinuxDevice> {
 fn spare_sleepers(session: &mut Session, probe: Probe) -> bool {
     let facts = &session.facts;
     let obstacle = match probe {
-        _ if facts.status("linux").is_some() && facts.linux.is_none() => Some("nothing says which GPUs are asleep"),
-        Probe::Nvml | Probe::Cuda => sleepers(facts).any(|it| it.vendor_id == Some(vendor_id::NVIDIA)).then_some("it would wake a sleeping GPU"),
+        _ if facts.status("linux").is_some() && facts.linux.is_none() => {
+            Some("nothing says which GPUs are asleep")
+        }
+        Probe::Nvml | Probe::Cuda => sleepers(facts)
+            .any(|it| it.vendor_id == Some(vendor_id::NVIDIA))
+            .then_some("it would wake a sleeping GPU"),
         Probe::Vulkan => match vulkan_without_sleepers(facts) {
             Some(settings) => {
                 session.vulkan_settings = settings;
@@ -59,10 +72,15 @@ fn vulkan_without_sleepers(facts: &Facts) -> Option<Variables> {
     }
     let setup = manifests::read();
     let is_safe = |vendor| {
-        let mut own = facts.linux_devices().iter().filter(|device| device.vendor_id == Some(vendor)).peekable();
+        let mut own = facts
+            .linux_devices()
+            .iter()
+            .filter(|device| device.vendor_id == Some(vendor))
+            .peekable();
         own.peek().is_some() && own.all(|device| !device.asleep)
     };
-    let safe: Vec<_> = setup.drivers.iter().filter(|driver| driver.vendor_id().is_some_and(is_safe)).collect();
+    let safe: Vec<_> =
+        setup.drivers.iter().filter(|driver| driver.vendor_id().is_some_and(is_safe)).collect();
     let mut settings = manifests::without_layers(&setup.layers);
     settings.extend(manifests::with_only(&safe));
     // Threads share the caller's environment, which is not ours to change.
@@ -86,11 +104,24 @@ pub fn is_settled_without_vulkan(machine: &Machine) -> bool {
             Vendor::Nvidia => card.has(Api::Nvml),
             _ => card.pci.is_some() || card.metal().is_some(),
         };
-        let has_kernel_driver = card.linux().is_none_or(|device| device.driver.as_deref().is_some_and(|it| it != "vfio-pci"));
-        let is_withheld = card.entries.len() == 1 && card.linux().and_then(|it| it.node.as_ref()).is_some_and(|it| it.access == crate::facts::Access::Missing);
-        card.is_asleep() || !has_kernel_driver || is_withheld
-            || has_final_id && card.kind != Kind::Unknown && card.memory.scope == Some(Scope::System)
+        let has_kernel_driver = card
+            .linux()
+            .is_none_or(|device| device.driver.as_deref().is_some_and(|it| it != "vfio-pci"));
+        let is_withheld = card.entries.len() == 1
+            && card
+                .linux()
+                .and_then(|it| it.node.as_ref())
+                .is_some_and(|it| it.access == crate::facts::Access::Missing);
+        card.is_asleep()
+            || !has_kernel_driver
+            || is_withheld
+            || has_final_id
+                && card.kind != Kind::Unknown
+                && card.memory.scope == Some(Scope::System)
     };
     let has_system_list = machine.facts.status("dxgi").is_none_or(|status| status == Status::Ok);
-    !machine.cards.is_empty() && has_system_list && machine.doubts.is_empty() && machine.cards.iter().all(is_settled)
+    !machine.cards.is_empty()
+        && has_system_list
+        && machine.doubts.is_empty()
+        && machine.cards.iter().all(is_settled)
 }

@@ -63,7 +63,8 @@ impl Monitor {
         session.facts.processes.clear();
         session.facts.worker_error = None;
         // Whether a GPU has fallen asleep must be known before each read.
-        let is_due = question.no_wake || self.last_scan.is_none_or(|last| now - last >= SCAN_INTERVAL);
+        let is_due =
+            question.no_wake || self.last_scan.is_none_or(|last| now - last >= SCAN_INTERVAL);
         if is_due {
             scan(session, question, deadline);
             self.last_scan = Some(Instant::now());
@@ -71,7 +72,9 @@ impl Monitor {
             if self.shares_ram {
                 session.facts.host.ram = probe::ram();
             }
-            let listers = SYSTEM_PROBES.iter().filter(|it| question.processes && !self.in_use.contains(it) && session.is_open(**it));
+            let listers = SYSTEM_PROBES.iter().filter(|it| {
+                question.processes && !self.in_use.contains(it) && session.is_open(**it)
+            });
             let probes: Vec<_> = self.in_use.iter().chain(listers).copied().collect();
             session.ask(&probes, Question { memory_only: true, ..question }, deadline);
         }
@@ -84,20 +87,25 @@ impl Monitor {
         if has_failure(&session.facts) || self.in_use.iter().any(|&probe| !session.is_open(probe)) {
             self.last_scan = None;
         }
-        let time_unix_ms = UNIX_EPOCH.elapsed().ok().and_then(|time| time.as_millis().try_into().ok());
+        let time_unix_ms =
+            UNIX_EPOCH.elapsed().ok().and_then(|time| time.as_millis().try_into().ok());
         MemoryReport { time_unix_ms, ..machine.memory_report() }
     }
 }
 
 fn has_failure(facts: &Facts) -> bool {
-    facts.sources.iter().any(|it| matches!(it.status, Status::Failed | Status::Crashed | Status::TimedOut))
+    facts
+        .sources
+        .iter()
+        .any(|it| matches!(it.status, Status::Failed | Status::Crashed | Status::TimedOut))
 }
 
 /// What changes when a GPU arrives, leaves, sleeps or gets a driver.
 fn fingerprint(facts: &Facts) -> Vec<(Option<PciAddress>, Option<Luid>, Option<String>, bool)> {
     let linux = facts.linux_devices().iter().map(|it| (it.pci, None, it.driver.clone(), it.asleep));
     let windows = facts.dxgi.iter().flatten().map(|it| (None, it.luid, None, false));
-    let macos = facts.metal.iter().flatten().map(|it| (None, Some(Luid(it.registry_id)), None, false));
+    let macos =
+        facts.metal.iter().flatten().map(|it| (None, Some(Luid(it.registry_id)), None, false));
     linux.chain(windows).chain(macos).collect()
 }
 
@@ -108,7 +116,12 @@ fn scan(session: &mut Session, question: Question, deadline: Instant) {
     session.skip(Probe::Vulkan, "quicker sources cover every GPU");
     // NVML gets half of the time, so that if it hangs, Vulkan can still answer.
     let now = Instant::now();
-    gather::gather(session, &[Probe::Nvml], question, now + deadline.saturating_duration_since(now) / 2);
+    gather::gather(
+        session,
+        &[Probe::Nvml],
+        question,
+        now + deadline.saturating_duration_since(now) / 2,
+    );
     if fingerprint(&session.facts) != before {
         // A driver's library lists the devices that there were when it started.
         session.close(Probe::Vulkan);
@@ -131,7 +144,13 @@ fn scan(session: &mut Session, question: Question, deadline: Instant) {
 
 /// The drivers that are open, and the system's probes if a figure comes from them.
 fn sources_of_figures(session: &Session, machine: &Machine) -> Vec<Probe> {
-    let takes_from_kernel = machine.cards.iter().any(|card| card.linux().is_some_and(|it| it.amdgpu.is_some() || !it.regions.is_empty()));
-    let system = SYSTEM_PROBES.iter().copied().filter(|&probe| probe != Probe::Dxgi && (probe != Probe::Linux || takes_from_kernel));
+    let takes_from_kernel = machine
+        .cards
+        .iter()
+        .any(|card| card.linux().is_some_and(|it| it.amdgpu.is_some() || !it.regions.is_empty()));
+    let system = SYSTEM_PROBES
+        .iter()
+        .copied()
+        .filter(|&probe| probe != Probe::Dxgi && (probe != Probe::Linux || takes_from_kernel));
     system.chain([Probe::Nvml, Probe::Vulkan]).filter(|&probe| session.is_open(probe)).collect()
 }

@@ -76,7 +76,8 @@ impl Options {
     /// If `checks` names a runtime that cannot be run.
     pub fn diagnose(&self, checks: &Checks) -> Result<Report, Error> {
         let deadline = self.deadline();
-        let (facts, runtime) = side_by_side(|| self.all_facts(checks, deadline), || checks.runtime_view(deadline));
+        let (facts, runtime) =
+            side_by_side(|| self.all_facts(checks, deadline), || checks.runtime_view(deadline));
         Ok(advise::report(&facts, Depth::Diagnosis(runtime?.as_ref())))
     }
 
@@ -97,12 +98,26 @@ impl Options {
         let mut drivers = vec![Probe::Vulkan, Probe::Nvml];
         drivers.extend(cfg!(windows).then_some(Probe::Hip));
         gather::gather(&mut session, &drivers, self.question(), deadline);
-        let list_devices = |settings: &Variables| checks::list_devices(selection.llama_program()?, settings, self.deadline());
+        let list_devices = |settings: &Variables| {
+            checks::list_devices(selection.llama_program()?, settings, self.deadline())
+        };
         let mut pick = advise::pick(&session.facts, selection, &list_devices);
-        if selection.need.is_some() && pick.as_ref().is_ok_and(|it| it.failure.is_some()) && Instant::now() < deadline {
+        if selection.need.is_some()
+            && pick.as_ref().is_ok_and(|it| it.failure.is_some())
+            && Instant::now() < deadline
+        {
             // To say who holds the memory.
-            let open: Vec<_> = SYSTEM_PROBES.iter().copied().chain([Probe::Nvml]).filter(|&it| session.is_open(it)).collect();
-            session.ask(&open, Question { processes: true, memory_only: true, ..self.question() }, deadline);
+            let open: Vec<_> = SYSTEM_PROBES
+                .iter()
+                .copied()
+                .chain([Probe::Nvml])
+                .filter(|&it| session.is_open(it))
+                .collect();
+            session.ask(
+                &open,
+                Question { processes: true, memory_only: true, ..self.question() },
+                deadline,
+            );
             pick = advise::pick(&session.facts, selection, &list_devices);
         }
         session.finish(true);

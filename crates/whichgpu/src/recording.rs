@@ -55,25 +55,33 @@ impl Recording {
     /// Reads a recording, `vulkaninfo`'s text or JSON, a vulkan.gpuinfo.org report, or a llama.cpp
     /// or ollama log. The format is recognised from the content, of which 256 MiB is the limit.
     pub fn read(input: impl Read) -> Result<Self, Error> {
-        let parse = |text: &str| match import::embedded_object(text).filter(|json| is_recording(json)) {
-            Some(json) => parse_recording(json),
-            None => import::parse(text),
-        };
+        let parse =
+            |text: &str| match import::embedded_object(text).filter(|json| is_recording(json)) {
+                Some(json) => parse_recording(json),
+                None => import::parse(text),
+            };
         import::with_text(input, parse).map(Self::new)
     }
 
     /// Like [`read`](Self::read), from a file. An error names the file.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        import::open(path).and_then(Self::read).map_err(|error| Error::input(format!("{}: {error}", path.display())))
+        import::open(path)
+            .and_then(Self::read)
+            .map_err(|error| Error::input(format!("{}: {error}", path.display())))
     }
 
     /// The recording as readable JSON, with home folders taken out of paths.
     pub fn to_json(&self) -> String {
         let mut facts = serde_json::to_value(&self.facts).unwrap_or_default();
-        let home = std::env::home_dir().map(|home| home.to_string_lossy().trim_end_matches(['/', '\\']).to_owned());
+        let home = std::env::home_dir()
+            .map(|home| home.to_string_lossy().trim_end_matches(['/', '\\']).to_owned());
         tidy(&mut facts, home.as_deref().filter(|it| !it.is_empty()));
-        let file = RecordingFile { whichgpu_recording: FORMAT, written_by: env!("CARGO_PKG_VERSION").to_owned(), facts };
+        let file = RecordingFile {
+            whichgpu_recording: FORMAT,
+            written_by: env!("CARGO_PKG_VERSION").to_owned(),
+            facts,
+        };
         serde_json::to_string_pretty(&file).unwrap_or_default()
     }
 
@@ -114,7 +122,9 @@ impl Recording {
 fn is_recording(json: &str) -> bool {
     let start = json[1..].trim_start();
     let is_cut_in_key = !start.is_empty() && FORMAT_KEY.starts_with(start);
-    is_cut_in_key || start.starts_with(FORMAT_KEY) || start.starts_with("\"facts\"") && json.contains(FORMAT_KEY)
+    is_cut_in_key
+        || start.starts_with(FORMAT_KEY)
+        || start.starts_with("\"facts\"") && json.contains(FORMAT_KEY)
 }
 
 fn parse_recording(json: &str) -> Result<Facts, Error> {
@@ -137,7 +147,9 @@ fn parse_recording(json: &str) -> Result<Facts, Error> {
             Ok(facts)
         }
         0 => Err(Error::input("the recording is corrupt: there is no format 0")),
-        newer => Err(Error::input(format!("the recording is in format {newer}, which is newer than this whichgpu's {FORMAT}: upgrade to read it"))),
+        newer => Err(Error::input(format!(
+            "the recording is in format {newer}, which is newer than this whichgpu's {FORMAT}: upgrade to read it"
+        ))),
     }
 }
 
@@ -177,7 +189,10 @@ mod tests {
 
     #[test]
     fn no_home_folder_keeps_its_owners_name() {
-        assert_eq!(without_homes("/srv/ann/a.json:/home/bob/b.json", Some("/srv/ann")), "~/a.json:/home/USER/b.json");
+        assert_eq!(
+            without_homes("/srv/ann/a.json:/home/bob/b.json", Some("/srv/ann")),
+            "~/a.json:/home/USER/b.json"
+        );
         assert_eq!(without_homes(r"C:\Users\Ann Lee\x.json", None), r"C:\Users\USER\x.json");
         assert_eq!(without_homes("/usr/lib/x.so", Some("/root")), "/usr/lib/x.so");
     }

@@ -26,7 +26,9 @@ pub fn parse_size(text: &str) -> Result<u64, Error> {
         .parse()
         .map_err(|_| refuse("is not a size such as 20GiB or 8000MiB"))?;
     let scale = match unit.trim().to_ascii_lowercase().as_str() {
-        "" => return Err(refuse(&format!("is ambiguous: add a unit, as in {text}GiB or {text}MiB"))),
+        "" => {
+            return Err(refuse(&format!("is ambiguous: add a unit, as in {text}GiB or {text}MiB")));
+        }
         "b" => 1,
         "k" | "kb" | "ki" | "kib" => 1 << 10,
         "m" | "mb" | "mi" | "mib" => MIB,

@@ -15,12 +15,17 @@ pub fn default_list(devices: &[VulkanDevice]) -> Option<Vec<usize>> {
     let mut kept = vec![false; devices.len()];
     let mut holders: HashMap<Key, Vec<usize>> = HashMap::new();
     for (index, device) in devices.iter().enumerate() {
-        if !matches!(device.device_type?, DeviceType::Discrete | DeviceType::Integrated) || !offer::storage_16bit(device)? {
+        if !matches!(device.device_type?, DeviceType::Discrete | DeviceType::Integrated)
+            || !offer::storage_16bit(device)?
+        {
             continue;
         }
-        let keys = || device.uuid.map(Key::Uuid).into_iter().chain(device.luid.map(|it| Key::Luid(it.0)));
+        let keys =
+            || device.uuid.map(Key::Uuid).into_iter().chain(device.luid.map(|it| Key::Luid(it.0)));
         let is_moltenvk = |it: &VulkanDevice| it.driver_id == Some(DriverId::MOLTENVK);
-        let is_twin = |&&other: &&usize| kept[other] && !(is_moltenvk(device) && is_moltenvk(&devices[other]));
+        let is_twin = |&&other: &&usize| {
+            kept[other] && !(is_moltenvk(device) && is_moltenvk(&devices[other]))
+        };
         // A winner goes to the end of the list, so the list stays in raw order.
         let twin = keys().filter_map(|key| holders.get(&key)?.iter().find(is_twin)).min().copied();
         if let Some(twin) = twin {
@@ -34,7 +39,9 @@ pub fn default_list(devices: &[VulkanDevice]) -> Option<Vec<usize>> {
         keys().for_each(|key| holders.entry(key).or_default().push(index));
     }
     let list: Vec<_> = (0..devices.len()).filter(|&index| kept[index]).collect();
-    let last_resort = || devices.iter().position(|it| it.device_type != Some(DeviceType::Cpu)).into_iter().collect();
+    let last_resort = || {
+        devices.iter().position(|it| it.device_type != Some(DeviceType::Cpu)).into_iter().collect()
+    };
     Some(if list.is_empty() { last_resort() } else { list })
 }
 
@@ -60,7 +67,9 @@ pub fn parse_mask(value: &str) -> (Vec<u64>, &str) {
         rest = rest.trim_start_matches(|c: char| c == ',' || c.is_ascii_whitespace());
         let unsigned = rest.strip_prefix(['+', '-']).unwrap_or(rest);
         let tail = unsigned.trim_start_matches(|c: char| c.is_ascii_digit());
-        let Ok(number) = unsigned[..unsigned.len() - tail.len()].parse::<u64>() else { return (numbers, rest) };
+        let Ok(number) = unsigned[..unsigned.len() - tail.len()].parse::<u64>() else {
+            return (numbers, rest);
+        };
         numbers.push(if rest.starts_with('-') { number.wrapping_neg() } else { number });
         rest = tail;
     }

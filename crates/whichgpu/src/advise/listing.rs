@@ -74,12 +74,19 @@ impl Listing {
 
     /// Whether a variable shuts the whole backend off, rather than choosing among its devices.
     pub fn is_switched_off(&self) -> bool {
-        self.variable.is_some() && self.fault.is_none() && self.visible.as_ref().is_some_and(Vec::is_empty)
+        self.variable.is_some()
+            && self.fault.is_none()
+            && self.visible.as_ref().is_some_and(Vec::is_empty)
     }
 
     /// Keeps the devices that a comma-separated list names. CUDA, ROCr and HIP all stop at the
     /// first entry that is invalid.
-    fn narrow(&mut self, variable: &'static str, value: &str, by_name: impl Fn(&str) -> Option<Slot>) {
+    fn narrow(
+        &mut self,
+        variable: &'static str,
+        value: &str,
+        by_name: impl Fn(&str) -> Option<Slot>,
+    ) {
         let Some(offered) = self.visible.take() else { return };
         self.variable = Some(variable);
         let (mut kept, mut by_ordinal) = (Vec::new(), false);
@@ -96,10 +103,13 @@ impl Listing {
                 found => {
                     let problem = match (found, ordinal) {
                         (Some(_), _) => "repeats a device".to_owned(),
-                        (_, Some(_)) => format!("is out of range, with {} to choose from", offered.len()),
+                        (_, Some(_)) => {
+                            format!("is out of range, with {} to choose from", offered.len())
+                        }
                         _ => "names no device here".to_owned(),
                     };
-                    self.fault = Some(format!("`{token}` in {variable} {problem}, and the list ends there"));
+                    self.fault =
+                        Some(format!("`{token}` in {variable} {problem}, and the list ends there"));
                     break;
                 }
             }
@@ -118,7 +128,11 @@ pub struct Listings {
 
 impl Listings {
     pub fn new(machine: &Machine) -> Self {
-        Self { cuda: cuda(machine).indexed(), rocm: rocm(machine).indexed(), vulkan: vulkan(machine).indexed() }
+        Self {
+            cuda: cuda(machine).indexed(),
+            rocm: rocm(machine).indexed(),
+            vulkan: vulkan(machine).indexed(),
+        }
     }
 
     pub fn of(&self, api: Api) -> Option<&Listing> {
@@ -143,22 +157,37 @@ impl Listings {
     }
 }
 
-fn slots<'m, 'a>(machine: &'m Machine<'a>, api: Api) -> impl Iterator<Item = (Slot, &'m Entry<'a>)> {
-    let rows = machine.cards.iter().enumerate().flat_map(|(row, card)| card.entries.iter().map(move |entry| (Some(row), entry)));
+fn slots<'m, 'a>(
+    machine: &'m Machine<'a>,
+    api: Api,
+) -> impl Iterator<Item = (Slot, &'m Entry<'a>)> {
+    let rows = machine
+        .cards
+        .iter()
+        .enumerate()
+        .flat_map(|(row, card)| card.entries.iter().map(move |entry| (Some(row), entry)));
     let entries = rows.chain(machine.set_aside.iter().map(|it| (None, &it.entry)));
-    let is_live = move |entry: &Entry| entry.api == api && !matches!(entry.detail, Detail::Logged(_));
-    entries.filter(move |(_, entry)| is_live(entry)).map(|(row, entry)| (Slot { row, position: entry.position }, entry))
+    let is_live =
+        move |entry: &Entry| entry.api == api && !matches!(entry.detail, Detail::Logged(_));
+    entries
+        .filter(move |(_, entry)| is_live(entry))
+        .map(|(row, entry)| (Slot { row, position: entry.position }, entry))
 }
 
 fn cuda(machine: &Machine) -> Listing {
     let facts = machine.facts;
     let mut devices: Vec<_> = slots(machine, Api::Nvml).collect();
     let probed = facts.cuda.as_ref().and_then(|cuda| cuda.order.as_ref()).filter(|order| {
-        order.len() == devices.len() && devices.iter().all(|(_, entry)| entry.uuid.is_some_and(|it| order.contains(&it)))
+        order.len() == devices.len()
+            && devices.iter().all(|(_, entry)| entry.uuid.is_some_and(|it| order.contains(&it)))
     });
     // CUDA puts the fastest first by a rule of its own, and orders equals by address.
-    devices.sort_by_key(|(_, entry)| (probed.and_then(|order| order.iter().position(|&it| Some(it) == entry.uuid)), entry.pci));
-    let are_alike = devices.windows(2).all(|pair| (pair[0].1.device_id, pair[0].1.name) == (pair[1].1.device_id, pair[1].1.name));
+    devices.sort_by_key(|(_, entry)| {
+        (probed.and_then(|order| order.iter().position(|&it| Some(it) == entry.uuid)), entry.pci)
+    });
+    let are_alike = devices
+        .windows(2)
+        .all(|pair| (pair[0].1.device_id, pair[0].1.name) == (pair[1].1.device_id, pair[1].1.name));
     let goes_by_address = are_alike || facts.variable("CUDA_DEVICE_ORDER") == Some("PCI_BUS_ID");
     let has_addresses = devices.len() < 2 || devices.iter().all(|(_, entry)| entry.pci.is_some());
     let all: Vec<_> = devices.iter().map(|&(slot, _)| slot).collect();
@@ -168,9 +197,11 @@ fn cuda(machine: &Machine) -> Listing {
     let by_uuid = |token: &str| {
         let mut matching = devices.iter().filter(|(_, entry)| {
             let Detail::Nvml(device) = entry.detail else { return false };
-            let slices = device.mig_slices.iter().filter_map(|slice| Some(format!("MIG-{}", slice.uuid?)));
+            let slices =
+                device.mig_slices.iter().filter_map(|slice| Some(format!("MIG-{}", slice.uuid?)));
             let mut names = device.uuid.map(|uuid| format!("GPU-{uuid}")).into_iter().chain(slices);
-            token.len() > 4 && names.any(|name| name.to_lowercase().starts_with(&token.to_lowercase()))
+            token.len() > 4
+                && names.any(|name| name.to_lowercase().starts_with(&token.to_lowercase()))
         });
         matching.next().filter(|_| matching.next().is_none()).map(|&(slot, _)| slot)
     };
@@ -182,11 +213,14 @@ fn cuda(machine: &Machine) -> Listing {
 
 fn rocm(machine: &Machine) -> Listing {
     let facts = machine.facts;
-    let is_open = |entry: &Entry| !matches!(entry.detail, Detail::Kfd(node) if !routes::is_open(facts, node));
-    let mut devices: Vec<_> = slots(machine, Api::Rocm).filter(|(_, entry)| is_open(entry)).collect();
+    let is_open =
+        |entry: &Entry| !matches!(entry.detail, Detail::Kfd(node) if !routes::is_open(facts, node));
+    let mut devices: Vec<_> =
+        slots(machine, Api::Rocm).filter(|(_, entry)| is_open(entry)).collect();
     devices.sort_by_key(|(slot, _)| slot.position);
     let all: Vec<_> = devices.iter().map(|&(slot, _)| slot).collect();
-    let mut listing = Listing { visible: Some(all.clone()), all, ordered: true, ..Listing::default() };
+    let mut listing =
+        Listing { visible: Some(all.clone()), all, ordered: true, ..Listing::default() };
     if devices.is_empty() {
         return listing;
     }
@@ -199,11 +233,14 @@ fn rocm(machine: &Machine) -> Listing {
     }
     // HIP counts within what ROCr shows, and obeys CUDA's variable when its own is empty.
     let set = |name| Some((name, facts.variable(name).filter(|value| !value.is_empty())?));
-    if let Some((name, value)) = [HIP_VARIABLE, CUDA_VARIABLE, ORDINAL_VARIABLE].into_iter().find_map(set) {
+    if let Some((name, value)) =
+        [HIP_VARIABLE, CUDA_VARIABLE, ORDINAL_VARIABLE].into_iter().find_map(set)
+    {
         let earlier_fault = listing.fault.take();
         listing.narrow(name, value, by_id);
         // What CUDA's variable means for NVIDIA cards is judged with them.
-        let is_meant_for_cuda = name == CUDA_VARIABLE && facts.nvml.as_ref().is_some_and(|it| !it.devices.is_empty());
+        let is_meant_for_cuda =
+            name == CUDA_VARIABLE && facts.nvml.as_ref().is_some_and(|it| !it.devices.is_empty());
         listing.fault = earlier_fault.or(listing.fault.take().filter(|_| !is_meant_for_cuda));
     }
     listing
@@ -214,7 +251,12 @@ fn vulkan(machine: &Machine) -> Listing {
     if facts.vulkan.as_ref().is_none_or(|vulkan| vulkan.unordered) {
         return Listing::default();
     }
-    let all: Vec<_> = machine.vulkan_owners().into_iter().enumerate().map(|(position, row)| Slot { row, position }).collect();
+    let all: Vec<_> = machine
+        .vulkan_owners()
+        .into_iter()
+        .enumerate()
+        .map(|(position, row)| Slot { row, position })
+        .collect();
     let mut listing = Listing { ordered: true, ..Listing::default() };
     let indices = match facts.variable(ggml_vulkan::VARIABLE) {
         _ if routes::outdated_loader(facts).is_some() => Some(Vec::new()),
@@ -227,7 +269,11 @@ fn vulkan(machine: &Machine) -> Listing {
         }
         None => ggml_vulkan::default_list(facts.vulkan_devices()),
     };
-    Listing { visible: indices.map(|list| list.into_iter().map(|index| all[index]).collect()), all, ..listing }
+    Listing {
+        visible: indices.map(|list| list.into_iter().map(|index| all[index]).collect()),
+        all,
+        ..listing
+    }
 }
 
 fn masked(value: &str, count: usize) -> (Vec<usize>, Option<String>) {
@@ -237,11 +283,15 @@ fn masked(value: &str, count: usize) -> (Vec<usize>, Option<String>) {
         // ollama documents -1 as "none".
         Some(_) if value.trim() == "-1" => (Vec::new(), None),
         Some(number) => {
-            let fault = format!("index {number} in {variable} is out of range, with {count} to choose from, so ggml drops Vulkan");
+            let fault = format!(
+                "index {number} in {variable} is out of range, with {count} to choose from, so ggml drops Vulkan"
+            );
             (Vec::new(), Some(fault))
         }
         None => {
-            let fault = (!rest.is_empty()).then(|| format!("ggml stops reading {variable} at `{rest}`: it takes only raw indices"));
+            let fault = (!rest.is_empty()).then(|| {
+                format!("ggml stops reading {variable} at `{rest}`: it takes only raw indices")
+            });
             (numbers.into_iter().map(|number| number as usize).collect(), fault)
         }
     }

@@ -40,7 +40,12 @@ impl<'a> Survey<'a> {
     }
 
     fn rows(&self) -> impl Iterator<Item = (usize, &Card<'a>, &Gpu)> {
-        self.machine.cards.iter().zip(&self.gpus).enumerate().map(|(row, (card, gpu))| (row, card, gpu))
+        self.machine
+            .cards
+            .iter()
+            .zip(&self.gpus)
+            .enumerate()
+            .map(|(row, (card, gpu))| (row, card, gpu))
     }
 
     fn has_usable_card(&self) -> bool {
@@ -90,6 +95,7 @@ pub fn report(facts: &Facts, depth: Depth) -> Report {
 
 /// Whether the loader is there and yet some GPU has no Vulkan entry, which the manifests may explain.
 pub fn wants_vulkan_setup(machine: &Machine) -> bool {
-    let lacks_entry = |card: &Card| !card.has(crate::Api::Vulkan) && !card.is_asleep() && card.metal().is_none();
+    let lacks_entry =
+        |card: &Card| !card.has(crate::Api::Vulkan) && !card.is_asleep() && card.metal().is_none();
     machine.facts.vulkan.is_some() && machine.cards.iter().any(lacks_entry)
 }

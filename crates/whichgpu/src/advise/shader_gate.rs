@@ -15,9 +15,15 @@ fn could_use(device: &VulkanDevice) -> [Option<bool>; 7] {
         offer::gated(device, extension::FLOAT8, features.float8),
     ]);
     [
-        all_of([offer::matrix(device), ggml::vendor_allows_matrices(device, ggml::tuning_class(device))]),
+        all_of([
+            offer::matrix(device),
+            ggml::vendor_allows_matrices(device, ggml::tuning_class(device)),
+        ]),
         matrix2,
-        all_of([matrix2, offer::gated(device, extension::DECODE_VECTOR, features.matrix_decode_vector)]),
+        all_of([
+            matrix2,
+            offer::gated(device, extension::DECODE_VECTOR, features.matrix_decode_vector),
+        ]),
         all_of([device.has(extension::INTEGER_DOT), offer::integer_dot(device)]),
         offer::gated(device, extension::BFLOAT16, features.bfloat16),
         fp4,
@@ -28,12 +34,22 @@ fn could_use(device: &VulkanDevice) -> [Option<bool>; 7] {
 pub(super) fn table(survey: &Survey) -> ShaderCompiler {
     let compiler = survey.facts.glslc.as_ref();
     let abilities: Vec<_> = (survey.machine.cards.iter())
-        .map(|card| (&card.id, card.vulkan_devices().next().map_or([None; 7], |(_, device)| could_use(device))))
+        .map(|card| {
+            (
+                &card.id,
+                card.vulkan_devices().next().map_or([None; 7], |(_, device)| could_use(device)),
+            )
+        })
         .collect();
     let row = |(at, name): (usize, &str)| ShaderExtension {
         name: name.to_owned(),
-        usable: all_of(abilities.iter().map(|(_, can)| can[at].map(|it| !it))).map(|none_can| !none_can),
-        gpus: abilities.iter().filter(|(_, can)| can[at] == Some(true)).map(|(id, _)| (*id).clone()).collect(),
+        usable: all_of(abilities.iter().map(|(_, can)| can[at].map(|it| !it)))
+            .map(|none_can| !none_can),
+        gpus: abilities
+            .iter()
+            .filter(|(_, can)| can[at] == Some(true))
+            .map(|(id, _)| (*id).clone())
+            .collect(),
         compiles: compiler.and_then(|it| it.accepts.get(name).copied()),
     };
     ShaderCompiler {

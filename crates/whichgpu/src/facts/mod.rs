@@ -113,7 +113,10 @@ impl Facts {
             && self.worker_error.is_none()
             && self.vulkan_culprits.is_empty()
             && self.log.as_ref().is_none_or(RuntimeFacts::is_complete)
-            && !self.sources.iter().any(|it| matches!(it.status, Status::Crashed | Status::TimedOut))
+            && !self
+                .sources
+                .iter()
+                .any(|it| matches!(it.status, Status::Crashed | Status::TimedOut))
     }
 
     /// Whether the machine itself was probed, now or for a recording.

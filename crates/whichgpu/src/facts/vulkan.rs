@@ -186,8 +186,17 @@ pub const COMPUTE_STAGE: u64 = 0x20;
 
 /// The bits of `VkSubgroupFeatureFlags`, lowest first.
 pub const SUBGROUP_OPERATIONS: [&str; 11] = [
-    "basic", "vote", "arithmetic", "ballot", "shuffle", "shuffle_relative", "clustered", "quad",
-    "partitioned", "rotate", "rotate_clustered",
+    "basic",
+    "vote",
+    "arithmetic",
+    "ballot",
+    "shuffle",
+    "shuffle_relative",
+    "clustered",
+    "quad",
+    "partitioned",
+    "rotate",
+    "rotate_clustered",
 ];
 
 /// The extensions that a decision depends on.

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use crate::facts::{
-    COMPUTE_STAGE, DeviceType, DriverId, Luid, PciAddress, SUBGROUP_OPERATIONS, Version, VulkanDevice,
+    COMPUTE_STAGE, DeviceType, DriverId, Luid, PciAddress, SUBGROUP_OPERATIONS, Version,
+    VulkanDevice,
 };
 
 #[derive(Clone, Default)]
@@ -17,7 +18,8 @@ pub struct DeviceBuilder {
 /// The first word as a decimal number, or a hexadecimal one after `0x`.
 pub fn number<T: TryFrom<u64>>(text: &str) -> Option<T> {
     let word = text.split_whitespace().next()?.trim_end_matches(':');
-    let value = word.strip_prefix("0x").map_or_else(|| word.parse(), |hex| u64::from_str_radix(hex, 16));
+    let value =
+        word.strip_prefix("0x").map_or_else(|| word.parse(), |hex| u64::from_str_radix(hex, 16));
     value.ok()?.try_into().ok()
 }
 
@@ -65,7 +67,9 @@ fn is_misleading(structure: &str) -> bool {
 fn canonical<'a>(structure: &str, key: &'a str) -> &'a str {
     match key {
         "supportedStages" if structure.contains("ubgroupProperties") => "subgroupSupportedStages",
-        "supportedOperations" if structure.contains("ubgroupProperties") => "subgroupSupportedOperations",
+        "supportedOperations" if structure.contains("ubgroupProperties") => {
+            "subgroupSupportedOperations"
+        }
         other => other,
     }
 }
@@ -87,7 +91,10 @@ impl DeviceBuilder {
             "deviceType" => fill(&mut device.device_type, device_type(value)),
             "vendorID" => fill(&mut device.vendor_id, number(value)),
             "deviceID" => fill(&mut device.device_id, number(value)),
-            "apiVersion" => fill(&mut device.api_version, packed(value).map(Version::unpack).or_else(|| dotted(value))),
+            "apiVersion" => fill(
+                &mut device.api_version,
+                packed(value).map(Version::unpack).or_else(|| dotted(value)),
+            ),
             "driverVersion" => match packed(value) {
                 None => fill(&mut device.driver_version_text, text()),
                 raw => fill(&mut device.driver_version, raw),
@@ -115,12 +122,22 @@ impl DeviceBuilder {
     }
 
     /// Sets a mask that is given as the names of its bits. Of the stages only compute is kept.
-    pub fn set_mask<'a>(&mut self, structure: &str, key: &str, names: impl Iterator<Item = &'a str>) {
+    pub fn set_mask<'a>(
+        &mut self,
+        structure: &str,
+        key: &str,
+        names: impl Iterator<Item = &'a str>,
+    ) {
         let bit = |name: &str| {
             let name = name.trim_start_matches("VK_").split("_BIT").next().unwrap_or(name);
             match name.strip_prefix("SUBGROUP_FEATURE_") {
-                Some(operation) => SUBGROUP_OPERATIONS.iter().position(|it| it.eq_ignore_ascii_case(operation)).map_or(0, |at| 1 << at),
-                None if matches!(name, "SHADER_STAGE_COMPUTE" | "SHADER_STAGE_ALL") => COMPUTE_STAGE,
+                Some(operation) => SUBGROUP_OPERATIONS
+                    .iter()
+                    .position(|it| it.eq_ignore_ascii_case(operation))
+                    .map_or(0, |at| 1 << at),
+                None if matches!(name, "SHADER_STAGE_COMPUTE" | "SHADER_STAGE_ALL") => {
+                    COMPUTE_STAGE
+                }
                 None => 0,
             }
         };
@@ -132,13 +149,19 @@ impl DeviceBuilder {
     /// Sets a JSON value, or everything inside an object, whose key is then their structure.
     pub fn set_json(&mut self, structure: &str, key: &str, value: &Value) {
         match value {
-            Value::Object(members) if !is_misleading(key) => members.iter().for_each(|(name, it)| self.set_json(key, name, it)),
+            Value::Object(members) if !is_misleading(key) => {
+                members.iter().for_each(|(name, it)| self.set_json(key, name, it))
+            }
             Value::Array(bytes) if key.ends_with("UID") => {
-                let byte = |it: &Value| u8::try_from(it.as_u64().or_else(|| number(it.as_str()?))?).ok();
-                let digits: Option<String> = bytes.iter().map(|it| Some(format!("{:02x}", byte(it)?))).collect();
+                let byte =
+                    |it: &Value| u8::try_from(it.as_u64().or_else(|| number(it.as_str()?))?).ok();
+                let digits: Option<String> =
+                    bytes.iter().map(|it| Some(format!("{:02x}", byte(it)?))).collect();
                 self.set(structure, key, &digits.unwrap_or_default());
             }
-            Value::Array(names) => self.set_mask(structure, key, names.iter().filter_map(Value::as_str)),
+            Value::Array(names) => {
+                self.set_mask(structure, key, names.iter().filter_map(Value::as_str))
+            }
             Value::String(text) => self.set(structure, key, text),
             Value::Bool(_) | Value::Number(_) => self.set(structure, key, &value.to_string()),
             Value::Object(_) | Value::Null => {}
@@ -147,7 +170,8 @@ impl DeviceBuilder {
 
     /// `None` if nothing was learnt of the device.
     pub fn finish(self) -> Option<VulkanDevice> {
-        let Self { mut device, luid_is_valid, pci: [domain, bus, slot, function], has_render_node } = self;
+        let Self { mut device, luid_is_valid, pci: [domain, bus, slot, function], has_render_node } =
+            self;
         device.luid = device.luid.filter(|_| luid_is_valid == Some(true));
         device.render_minor = device.render_minor.filter(|_| has_render_node == Some(true));
         device.pci = (|| PciAddress::new(domain?, bus?, slot?, function?))();

@@ -12,7 +12,13 @@ use crate::facts::{Heap, Origin};
 
 pub(super) fn read(document: &Document, truncated: bool) -> Option<Dump> {
     let mut builder = DeviceBuilder::default();
-    for part in [&document.properties, &document.core11, &document.core12, &document.core13, &document.properties_core12] {
+    for part in [
+        &document.properties,
+        &document.core11,
+        &document.core12,
+        &document.core13,
+        &document.properties_core12,
+    ] {
         builder.set_json("", "", part);
     }
     for (list, value) in [("deviceproperties2", "value"), ("devicefeatures2", "supported")] {
@@ -22,12 +28,20 @@ pub(super) fn read(document: &Document, truncated: bool) -> Option<Dump> {
             }
         }
     }
-    let names = |all: &Vec<Value>| all.iter().map(|it| Some(it["extensionName"].as_str()?.to_owned())).collect();
+    let names = |all: &Vec<Value>| {
+        all.iter().map(|it| Some(it["extensionName"].as_str()?.to_owned())).collect()
+    };
     builder.device.extensions = document.extensions.as_array().and_then(names);
     builder.device.heaps = heaps(&document.memory).unwrap_or_default();
     let device = builder.finish().filter(|device| truncated || device.vendor_id.is_some())?;
     let os = document.environment["name"].as_str().and_then(os_named);
-    Some(Dump { origin: Origin::Gpuinfo, os, loader_version: None, devices: vec![device], truncated })
+    Some(Dump {
+        origin: Origin::Gpuinfo,
+        os,
+        loader_version: None,
+        devices: vec![device],
+        truncated,
+    })
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -46,7 +60,8 @@ fn heaps(memory: &Value) -> Option<Vec<Heap>> {
     };
     let mut heaps: Vec<_> = items(&memory["memoryHeaps"]).map(heap).collect::<Option<_>>()?;
     for memory_type in items(&memory["memoryTypes"]) {
-        let heap = integer(&memory_type["heapIndex"]).and_then(|index| heaps.get_mut(index as usize));
+        let heap =
+            integer(&memory_type["heapIndex"]).and_then(|index| heaps.get_mut(index as usize));
         if let Some((heap, flags)) = heap.zip(integer(&memory_type["propertyFlags"])) {
             heap.memory_types.push(flags as u32);
         }

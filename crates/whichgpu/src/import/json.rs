@@ -27,9 +27,19 @@ pub struct Document {
 
 /// From the first line that opens an object to a closing Markdown fence, if there is one.
 pub fn embedded_object(text: &str) -> Option<&str> {
-    let opens_line = |&at: &usize| text[..at].trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|c| c == '\n' || c == '\r');
+    let opens_line = |&at: &usize| {
+        text[..at]
+            .trim_end_matches([' ', '\t'])
+            .chars()
+            .next_back()
+            .is_none_or(|c| c == '\n' || c == '\r')
+    };
     let object = &text[memchr::memchr_iter(b'{', text.as_bytes()).find(opens_line)?..];
-    Some(memchr::memmem::find(object.as_bytes(), b"\n```").map_or(object, |end| &object[..end]).trim_end())
+    Some(
+        memchr::memmem::find(object.as_bytes(), b"\n```")
+            .map_or(object, |end| &object[..end])
+            .trim_end(),
+    )
 }
 
 /// `None` if there is no JSON, and the cause if it is of no use.
@@ -45,14 +55,22 @@ pub fn parse(text: &str) -> Option<Result<Facts, String>> {
         }
         Err(error) if is_too_deep(&error) => return Some(Err(TOO_DEEP.to_owned())),
         // A line of a log that happens to open with a brace.
-        Err(_) if !text.trim_start().starts_with(['{', '`']) && !object.contains("\"deviceName\"") => return None,
+        Err(_)
+            if !text.trim_start().starts_with(['{', '`']) && !object.contains("\"deviceName\"") =>
+        {
+            return None;
+        }
         Err(error) => return Some(Err(format!("the JSON is corrupt: {error}"))),
         Ok(document) => (document, false),
     };
     let dump = profile::read(&document, truncated).or_else(|| gpuinfo::read(&document, truncated));
     Some(dump.map(Facts::from).ok_or_else(|| match other_json(object) {
-        _ if document.gpus.is_some() => "this is whichgpu's report, not the facts behind it: use `whichgpu record`".to_owned(),
-        cause if truncated && cause != TOO_DEEP => "the JSON is cut short, before it describes any GPU".to_owned(),
+        _ if document.gpus.is_some() => {
+            "this is whichgpu's report, not the facts behind it: use `whichgpu record`".to_owned()
+        }
+        cause if truncated && cause != TOO_DEEP => {
+            "the JSON is cut short, before it describes any GPU".to_owned()
+        }
         cause => cause,
     }))
 }
@@ -66,7 +84,8 @@ fn is_too_deep(error: &serde_json::Error) -> bool {
 /// Many logs open with `[` too, but before a date or a word.
 fn is_array(text: &str) -> bool {
     let Some(rest) = text.trim_start().strip_prefix('[') else { return false };
-    rest.trim_start().starts_with(['[', ']', '{', '"']) || serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
+    rest.trim_start().starts_with(['[', ']', '{', '"'])
+        || serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
 }
 
 fn other_json(json: &str) -> String {

@@ -41,9 +41,15 @@ pub fn open(path: &Path) -> Result<File, Error> {
 }
 
 /// Reads all of the input, and gives it to `parse` as text.
-pub fn with_text<T>(input: impl Read, parse: impl FnOnce(&str) -> Result<T, Error>) -> Result<T, Error> {
+pub fn with_text<T>(
+    input: impl Read,
+    parse: impl FnOnce(&str) -> Result<T, Error>,
+) -> Result<T, Error> {
     let mut bytes = Vec::new();
-    input.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(|error| refusal(format!("cannot read it: {error}")))?;
+    input
+        .take(MAX_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| refusal(format!("cannot read it: {error}")))?;
     if bytes.len() as u64 > MAX_BYTES {
         return Err(too_large());
     }
@@ -73,9 +79,13 @@ fn unrecognised(text: &str) -> &'static str {
     let start = || text.chars().take(4096);
     if text.trim().is_empty() {
         "the input is empty"
-    } else if start().any(|c| c == '\0') || start().filter(|&c| c == char::REPLACEMENT_CHARACTER).count() > 32 {
+    } else if start().any(|c| c == '\0')
+        || start().filter(|&c| c == char::REPLACEMENT_CHARACTER).count() > 32
+    {
         "the input is binary, or UTF-16 without a byte-order mark"
-    } else if text.contains("ERROR_INCOMPATIBLE_DRIVER") || text.contains("Failed to detect any valid GPUs") {
+    } else if text.contains("ERROR_INCOMPATIBLE_DRIVER")
+        || text.contains("Failed to detect any valid GPUs")
+    {
         "vulkaninfo found no working driver there, so it lists nothing; `whichgpu doctor` on that machine says why"
     } else {
         "the input is text of no known format"
@@ -109,7 +119,9 @@ fn os_named(name: &str) -> Option<Os> {
         "windows" | "winnt" => Os::Windows,
         "osx" | "macos" => Os::Macos,
         "android" | "ios" | "freebsd" => Os::Other,
-        other if other.starts_with(|c: char| c.is_ascii_alphabetic()) && other != "unknown" => Os::Linux,
+        other if other.starts_with(|c: char| c.is_ascii_alphabetic()) && other != "unknown" => {
+            Os::Linux
+        }
         _ => return None,
     })
 }

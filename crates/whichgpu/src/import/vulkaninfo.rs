@@ -81,7 +81,9 @@ impl<'t> Reader<'t> {
         if line.is_empty() || line.starts_with(['-', '=', '`']) {
             return;
         }
-        let is_heading = line.strip_prefix("GPU").is_some_and(|rest| rest.trim_end_matches(':').parse::<u32>().is_ok());
+        let is_heading = line
+            .strip_prefix("GPU")
+            .is_some_and(|rest| rest.trim_end_matches(':').parse::<u32>().is_ok());
         if is_heading || self.current.is_none() && line.starts_with("apiVersion") {
             self.end_device();
             self.current = Some(Device { awaited: ["deviceName"].into(), ..Device::default() });
@@ -97,19 +99,23 @@ impl<'t> Reader<'t> {
             self.loader_version = dotted(version);
         } else if let Some(rest) = line.strip_prefix("GPU id") {
             let index = number::<usize>(rest.trim_start_matches(|c: char| !c.is_ascii_digit()));
-            self.announced_devices = self.announced_devices.max(index.map_or(0, |it| it.saturating_add(1)));
+            self.announced_devices =
+                self.announced_devices.max(index.map_or(0, |it| it.saturating_add(1)));
         } else if line.contains("extension revision") {
             self.os = match line.split([' ', '\t', ':']).next() {
                 Some("VK_KHR_win32_surface") => Some(Os::Windows),
                 Some("VK_EXT_metal_surface") => Some(Os::Macos),
-                Some("VK_KHR_xcb_surface" | "VK_KHR_wayland_surface") => self.os.or(Some(Os::Linux)),
+                Some("VK_KHR_xcb_surface" | "VK_KHR_wayland_surface") => {
+                    self.os.or(Some(Os::Linux))
+                }
                 _ => self.os,
             };
         }
     }
 
     fn is_cut(&self) -> bool {
-        self.current.as_ref().is_none_or(|it| !it.awaited.is_empty()) || self.devices.len() + 1 < self.announced_devices
+        self.current.as_ref().is_none_or(|it| !it.awaited.is_empty())
+            || self.devices.len() + 1 < self.announced_devices
     }
 
     /// A list or a set of heaps that is still open was cut, and is left out.
@@ -119,7 +125,9 @@ impl<'t> Reader<'t> {
             builder.device.heaps = memory.heaps;
         }
         for (heap, flags) in memory.types {
-            if let Some((heap, flags)) = heap.and_then(|at| builder.device.heaps.get_mut(at)).zip(flags) {
+            if let Some((heap, flags)) =
+                heap.and_then(|at| builder.device.heaps.get_mut(at)).zip(flags)
+            {
                 heap.memory_types.push(flags);
             }
         }
@@ -129,8 +137,12 @@ impl<'t> Reader<'t> {
 
 impl<'t> Device<'t> {
     fn read(&mut self, line: &'t str, loader_version: Option<Version>) {
-        let word = line.split(|c: char| c == ':' || c == '=' || c.is_whitespace()).next().unwrap_or(line);
-        let is_item = word == "None" || word.starts_with("VK_") || word.starts_with("SHADER_STAGE") || word.starts_with("SUBGROUP_FEATURE");
+        let word =
+            line.split(|c: char| c == ':' || c == '=' || c.is_whitespace()).next().unwrap_or(line);
+        let is_item = word == "None"
+            || word.starts_with("VK_")
+            || word.starts_with("SHADER_STAGE")
+            || word.starts_with("SUBGROUP_FEATURE");
         match &mut self.list {
             Some((_, items)) if is_item => return items.push(word),
             Some(_) => self.end_list(),
@@ -142,7 +154,9 @@ impl<'t> Device<'t> {
             self.structure = word;
             self.memory.heaps_ended |= !self.memory.heaps.is_empty();
             self.is_full_dump = true;
-            let last_feature = LAST_FEATURES.iter().find(|(name, _)| *name == word || word == "VkPhysicalDeviceProperties");
+            let last_feature = LAST_FEATURES
+                .iter()
+                .find(|(name, _)| *name == word || word == "VkPhysicalDeviceProperties");
             self.awaited.extend(last_feature.map(|&(_, key)| key));
         } else if self.structure == "VkPhysicalDeviceMemoryProperties" {
             self.memory.read(word, value);
@@ -178,7 +192,10 @@ impl<'t> Device<'t> {
 
     fn end_list(&mut self) {
         match self.list.take() {
-            Some(("extensions", names)) => self.builder.device.extensions = Some(names.into_iter().map(str::to_owned).collect()),
+            Some(("extensions", names)) => {
+                self.builder.device.extensions =
+                    Some(names.into_iter().map(str::to_owned).collect())
+            }
             Some((key, names)) => self.builder.set_mask(self.structure, key, names.into_iter()),
             None => {}
         }

@@ -28,7 +28,8 @@ fn is_masked(masks: &[&str]) -> bool {
 }
 
 pub fn cuda() -> Answer {
-    let locations = if cfg!(windows) { vec!["nvcuda.dll".into()] } else { wsl_first("libcuda.so.1") };
+    let locations =
+        if cfg!(windows) { vec!["nvcuda.dll".into()] } else { wsl_first("libcuda.so.1") };
     let library = match Library::open_first(locations) {
         Ok(library) => library,
         Err(error) => return Answer::absent(error),
@@ -50,9 +51,13 @@ fn cuda_order(library: &Library) -> Result<Vec<Uuid>, u32> {
     let uuid_at = |ordinal| {
         let (mut device, mut uuid) = (0, [0; 16]);
         // SAFETY: a `CUdevice` is an `int`, and `device` is writable.
-        unsafe { call!(library, NOT_FOUND, c"cuDeviceGet", &mut device => *mut i32, ordinal => i32) }?;
+        unsafe {
+            call!(library, NOT_FOUND, c"cuDeviceGet", &mut device => *mut i32, ordinal => i32)
+        }?;
         // SAFETY: a `CUuuid` is 16 bytes. This version gives the board's UUID under MIG too.
-        unsafe { call!(library, NOT_FOUND, c"cuDeviceGetUuid", &mut uuid => *mut [u8; 16], device => i32) }?;
+        unsafe {
+            call!(library, NOT_FOUND, c"cuDeviceGetUuid", &mut uuid => *mut [u8; 16], device => i32)
+        }?;
         Ok(Uuid::from_bytes(uuid))
     };
     (0..count.min(MAX_DEVICES)).map(uuid_at).collect()
@@ -69,7 +74,9 @@ pub fn hip() -> Answer {
     };
     let mut count = 0;
     // SAFETY: `count` is writable. The call starts the runtime.
-    if let Err(code) = unsafe { call!(library, NOT_FOUND, c"hipGetDeviceCount", &mut count => *mut i32) } {
+    if let Err(code) =
+        unsafe { call!(library, NOT_FOUND, c"hipGetDeviceCount", &mut count => *mut i32) }
+    {
         return Answer::failed(format!("hipGetDeviceCount: error {code}"));
     }
     let address_at = |ordinal| {

@@ -39,7 +39,10 @@ enum State {
     Listed(Duration),
     /// It ended in an ordinary error, as a driver does that has no hardware here.
     Declined,
-    Broken { hung: bool, detail: String },
+    Broken {
+        hung: bool,
+        detail: String,
+    },
 }
 
 #[derive(Default)]
@@ -74,7 +77,15 @@ impl Search {
             if !(self.trials.contains_key(&settings) || settings.is_empty() && first_attempt_runs) {
                 let mut link = pool.start("vulkan retry", &settings, &[]);
                 link.send(Request::Probe(Probe::Vulkan, Question::default()));
-                self.trials.insert(settings, Trial { link: Some(link), started: Instant::now(), state: State::Running, facts: None });
+                self.trials.insert(
+                    settings,
+                    Trial {
+                        link: Some(link),
+                        started: Instant::now(),
+                        state: State::Running,
+                        facts: None,
+                    },
+                );
             }
         }
     }
@@ -93,7 +104,10 @@ impl Search {
                 }
                 match (answer.status, answer.sequel) {
                     (Status::Ok, _) => State::Listed(trial.started.elapsed()),
-                    (_, Sequel::Endless) => State::Broken { hung: true, detail: "returns VK_INCOMPLETE for ever".to_owned() },
+                    (_, Sequel::Endless) => State::Broken {
+                        hung: true,
+                        detail: "returns VK_INCOMPLETE for ever".to_owned(),
+                    },
                     _ => State::Declined,
                 }
             }
@@ -113,20 +127,31 @@ impl Search {
 
     fn driver_trials(&self) -> Vec<Variables> {
         let no_layers = without_layers(&self.setup.layers);
-        self.setup.drivers.iter().map(|driver| merged([&no_layers, &with_only(&[driver])])).collect()
+        self.setup
+            .drivers
+            .iter()
+            .map(|driver| merged([&no_layers, &with_only(&[driver])]))
+            .collect()
     }
 
     fn reason(&self) -> Reasoning {
         let VulkanSetup { drivers, layers } = &self.setup;
         let no_layers = without_layers(layers);
         let mut reasoning = Reasoning { wanted: self.driver_trials(), ..Reasoning::default() };
-        let alone: Vec<_> = reasoning.wanted.iter().map(|it| self.state(it, Duration::ZERO)).collect();
+        let alone: Vec<_> =
+            reasoning.wanted.iter().map(|it| self.state(it, Duration::ZERO)).collect();
         reasoning.wanted.push(no_layers.clone());
         let is_broken = |at: usize| matches!(alone[at], State::Broken { .. });
         for (at, state) in alone.iter().enumerate() {
             if let State::Broken { hung, detail } = state.clone() {
                 let disable = with_all_but(drivers, |other| other == at, self.loader_version);
-                reasoning.culprits.push(Culprit { name: drivers[at].path.clone(), is_layer: false, hung, detail, disable });
+                reasoning.culprits.push(Culprit {
+                    name: drivers[at].path.clone(),
+                    is_layer: false,
+                    hung,
+                    detail,
+                    disable,
+                });
             }
         }
         reasoning.cures.push(no_layers.clone());
@@ -135,9 +160,19 @@ impl Search {
         }
 
         let mut sound_drivers = with_all_but(drivers, is_broken, self.loader_version);
-        let listing: Vec<_> = drivers.iter().zip(&alone).filter(|(_, it)| matches!(it, State::Listed(_))).map(|(it, _)| it).collect();
+        let listing: Vec<_> = drivers
+            .iter()
+            .zip(&alone)
+            .filter(|(_, it)| matches!(it, State::Listed(_)))
+            .map(|(it, _)| it)
+            .collect();
         reasoning.wanted.push(merged([&sound_drivers, &no_layers]));
-        if !listing.is_empty() && !matches!(self.state(&merged([&sound_drivers, &no_layers]), Duration::MAX / 2), State::Running | State::Listed(_)) {
+        if !listing.is_empty()
+            && !matches!(
+                self.state(&merged([&sound_drivers, &no_layers]), Duration::MAX / 2),
+                State::Running | State::Listed(_)
+            )
+        {
             // Some loaders give up on every driver at one's error.
             sound_drivers = with_only(&listing);
         }
@@ -146,7 +181,11 @@ impl Search {
 
         let mut cure = sound_drivers.clone();
         for (at, layer) in layers.iter().enumerate() {
-            let others = layers.iter().enumerate().filter(|&(other, _)| other != at).map(|(_, it)| &it.disable);
+            let others = layers
+                .iter()
+                .enumerate()
+                .filter(|&(other, _)| other != at)
+                .map(|(_, it)| &it.disable);
             let trial = merged(others.chain([&sound_drivers]));
             // A layer is to blame only for what the same drivers do not do without it.
             let blame = match self.state(&baseline, Duration::ZERO) {
@@ -159,7 +198,13 @@ impl Search {
             };
             if let Some((hung, detail)) = blame {
                 cure.extend(layer.disable.clone());
-                reasoning.culprits.push(Culprit { name: layer.name.clone(), is_layer: true, hung, detail, disable: layer.disable.clone() });
+                reasoning.culprits.push(Culprit {
+                    name: layer.name.clone(),
+                    is_layer: true,
+                    hung,
+                    detail,
+                    disable: layer.disable.clone(),
+                });
             }
             reasoning.wanted.push(trial);
         }
@@ -173,7 +218,10 @@ impl Search {
         let Reasoning { culprits, cures, .. } = self.reason();
         let driver_trials = self.driver_trials();
         let mut take = |settings: &Variables| {
-            let trial = self.trials.remove(settings).filter(|trial| matches!(trial.state, State::Listed(_)))?;
+            let trial = self
+                .trials
+                .remove(settings)
+                .filter(|trial| matches!(trial.state, State::Listed(_)))?;
             Some(VulkanFacts { settings: settings.clone(), ..trial.facts? })
         };
         let cured = cures.iter().find_map(&mut take).unwrap_or_else(|| VulkanFacts {

@@ -5,14 +5,35 @@ use crate::facts::Variables;
 const PREFIXES: [&str; 3] = ["GGML_VK_", "VK_LOADER_", "HSA_OVERRIDE_GFX_VERSION"];
 
 const NAMES: [&str; 29] = [
-    "CUDA_DEVICE_ORDER", "CUDA_VISIBLE_DEVICES", "DISABLE_LAYER_AMD_SWITCHABLE_GRAPHICS_1", "DRI_PRIME",
-    "GGML_CUDA_DEVICES", "GGML_CUDA_ENABLE_UNIFIED_MEMORY", "GGML_DISABLE_VULKAN", "GGML_METAL_DEVICES",
-    "GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES", "JETSON_JETPACK", "LLAMA_ARG_DEVICE",
-    "LLAMA_ARG_MAIN_GPU", "LLAMA_ARG_SPLIT_MODE", "MESA_VK_DEVICE_SELECT",
-    "MESA_VK_DEVICE_SELECT_FORCE_DEFAULT_DEVICE", "NODEVICE_SELECT", "NVIDIA_DRIVER_CAPABILITIES",
-    "NVIDIA_VISIBLE_DEVICES", "OLLAMA_IGPU_ENABLE", "OLLAMA_LLM_LIBRARY", "OLLAMA_VULKAN",
-    "ROCR_VISIBLE_DEVICES", "VK_ADD_DRIVER_FILES", "VK_DRIVER_FILES", "VK_ICD_FILENAMES",
-    "VK_INSTANCE_LAYERS", "__NV_PRIME_RENDER_OFFLOAD", "__VK_LAYER_NV_optimus",
+    "CUDA_DEVICE_ORDER",
+    "CUDA_VISIBLE_DEVICES",
+    "DISABLE_LAYER_AMD_SWITCHABLE_GRAPHICS_1",
+    "DRI_PRIME",
+    "GGML_CUDA_DEVICES",
+    "GGML_CUDA_ENABLE_UNIFIED_MEMORY",
+    "GGML_DISABLE_VULKAN",
+    "GGML_METAL_DEVICES",
+    "GPU_DEVICE_ORDINAL",
+    "HIP_VISIBLE_DEVICES",
+    "JETSON_JETPACK",
+    "LLAMA_ARG_DEVICE",
+    "LLAMA_ARG_MAIN_GPU",
+    "LLAMA_ARG_SPLIT_MODE",
+    "MESA_VK_DEVICE_SELECT",
+    "MESA_VK_DEVICE_SELECT_FORCE_DEFAULT_DEVICE",
+    "NODEVICE_SELECT",
+    "NVIDIA_DRIVER_CAPABILITIES",
+    "NVIDIA_VISIBLE_DEVICES",
+    "OLLAMA_IGPU_ENABLE",
+    "OLLAMA_LLM_LIBRARY",
+    "OLLAMA_VULKAN",
+    "ROCR_VISIBLE_DEVICES",
+    "VK_ADD_DRIVER_FILES",
+    "VK_DRIVER_FILES",
+    "VK_ICD_FILENAMES",
+    "VK_INSTANCE_LAYERS",
+    "__NV_PRIME_RENDER_OFFLOAD",
+    "__VK_LAYER_NV_optimus",
 ];
 
 pub fn read() -> Variables {
@@ -20,7 +41,8 @@ pub fn read() -> Variables {
         let name = name.into_string().ok()?;
         // Windows' names have no letter case.
         let name = if cfg!(windows) { name.to_ascii_uppercase() } else { name };
-        let steers = NAMES.contains(&name.as_str()) || PREFIXES.iter().any(|it| name.starts_with(it));
+        let steers =
+            NAMES.contains(&name.as_str()) || PREFIXES.iter().any(|it| name.starts_with(it));
         steers.then(|| (name, value.to_string_lossy().into_owned()))
     };
     std::env::vars_os().filter_map(steering).collect()

@@ -14,7 +14,8 @@ use crate::facts::{GLSL_EXTENSIONS, GlslcFacts};
 /// The compiler that a build on this machine would find.
 pub fn find() -> Option<PathBuf> {
     let in_sdk = env::var_os("VULKAN_SDK").map(|sdk| PathBuf::from(sdk).join("bin").join("glslc"));
-    let candidates = env::var_os("GLSLC").map(PathBuf::from).into_iter().chain(in_sdk).chain(["glslc".into()]);
+    let candidates =
+        env::var_os("GLSLC").map(PathBuf::from).into_iter().chain(in_sdk).chain(["glslc".into()]);
     { candidates }.find_map(|candidate| program::locate(&candidate))
 }
 
@@ -23,7 +24,8 @@ pub fn inspect(path: &Path, named: bool, deadline: Instant) -> GlslcFacts {
         let mut command = Command::new(path);
         command.args(arguments);
         let output = program::run(command, input, deadline).map_err(|error| error.to_string())?;
-        let first_line = output.text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+        let first_line =
+            output.text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
         match output.status {
             Some(status) if status.success() => Ok(first_line.to_owned()),
             Some(status) if first_line.is_empty() => Err(status.to_string()),
@@ -37,7 +39,9 @@ pub fn inspect(path: &Path, named: bool, deadline: Instant) -> GlslcFacts {
     };
     let accepts = |name: &str| match compile(&format!("#extension {name} : require")) {
         Ok(_) => Some((name.to_owned(), true)),
-        Err(text) => text.contains(&format!("extension not supported: {name}")).then(|| (name.to_owned(), false)),
+        Err(text) => text
+            .contains(&format!("extension not supported: {name}"))
+            .then(|| (name.to_owned(), false)),
     };
     let broken = compile("").err().map(|text| text.lines().next().unwrap_or_default().to_owned());
     let accepts = thread::scope(|scope| {

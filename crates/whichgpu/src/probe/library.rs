@@ -10,7 +10,9 @@ pub struct Library(ManuallyDrop<libloading::Library>);
 
 impl Library {
     /// The first candidate that loads, or the first one's error.
-    pub fn open_first<P: AsRef<OsStr>>(candidates: impl IntoIterator<Item = P>) -> Result<Self, String> {
+    pub fn open_first<P: AsRef<OsStr>>(
+        candidates: impl IntoIterator<Item = P>,
+    ) -> Result<Self, String> {
         let mut first_error = None;
         for candidate in candidates {
             match Self::open(candidate.as_ref()) {
@@ -33,7 +35,11 @@ impl Library {
     pub fn open(name: &OsStr) -> Result<Self, String> {
         use libloading::os::windows as os;
         let is_absolute = std::path::Path::new(name).is_absolute();
-        let flags = if is_absolute { os::LOAD_WITH_ALTERED_SEARCH_PATH } else { os::LOAD_LIBRARY_SEARCH_SYSTEM32 };
+        let flags = if is_absolute {
+            os::LOAD_WITH_ALTERED_SEARCH_PATH
+        } else {
+            os::LOAD_LIBRARY_SEARCH_SYSTEM32
+        };
         // SAFETY: this runs a driver's initialisers, which is the risk that workers contain.
         let library = unsafe { os::Library::load_with_flags(name, flags) };
         library.map(|it| Self(ManuallyDrop::new(it.into()))).map_err(|error| {
@@ -77,7 +83,8 @@ impl Library {
 
 /// The text in a fixed buffer, which need not be terminated or valid.
 pub fn buffer_text(buffer: &[c_char]) -> String {
-    let bytes: Vec<u8> = buffer.iter().map(|it| it.to_ne_bytes()[0]).take_while(|&byte| byte != 0).collect();
+    let bytes: Vec<u8> =
+        buffer.iter().map(|it| it.to_ne_bytes()[0]).take_while(|&byte| byte != 0).collect();
     String::from_utf8_lossy(&bytes).into_owned()
 }
 

@@ -3,7 +3,10 @@
 use std::{ffi::CStr, path::PathBuf, ptr};
 
 use objc2_core_foundation::{CFDictionary, CFNumber, CFRetained, CFString, CFType};
-use objc2_io_kit::{IOObjectRelease, IORegistryEntryCreateCFProperty, IORegistryEntryIDMatching, IOServiceGetMatchingService};
+use objc2_io_kit::{
+    IOObjectRelease, IORegistryEntryCreateCFProperty, IORegistryEntryIDMatching,
+    IOServiceGetMatchingService,
+};
 use objc2_metal::{MTLCopyAllDevices, MTLCreateSystemDefaultDevice, MTLDevice};
 
 use super::{Answer, Observation, Probe, Question, manifests};
@@ -22,12 +25,25 @@ pub fn host() -> HostFacts {
 pub fn ram() -> Ram {
     let total_bytes = sysctl(c"hw.memsize");
     let pages = page_counts().zip(sysctl(c"hw.pagesize"));
-    let bytes = |counts: &[u32], page: u64| counts.iter().map(|&count| u64::from(count) * page).sum::<u64>();
-    let reclaimable_bytes = pages.map(|(it, page)| bytes(&[it.purgeable_count, it.external_page_count], page));
+    let bytes = |counts: &[u32], page: u64| {
+        counts.iter().map(|&count| u64::from(count) * page).sum::<u64>()
+    };
+    let reclaimable_bytes =
+        pages.map(|(it, page)| bytes(&[it.purgeable_count, it.external_page_count], page));
     let occupied = pages.map(|(it, page)| {
-        bytes(&[it.active_count, it.inactive_count, it.speculative_count, it.wire_count, it.compressor_page_count], page)
+        bytes(
+            &[
+                it.active_count,
+                it.inactive_count,
+                it.speculative_count,
+                it.wire_count,
+                it.compressor_page_count,
+            ],
+            page,
+        )
     });
-    let used = occupied.zip(reclaimable_bytes).map(|(occupied, cache)| occupied.saturating_sub(cache));
+    let used =
+        occupied.zip(reclaimable_bytes).map(|(occupied, cache)| occupied.saturating_sub(cache));
     let available_bytes = total_bytes.zip(used).map(|(total, used)| total.saturating_sub(used));
     Ram { total_bytes, available_bytes, reclaimable_bytes, cgroup_headroom_bytes: None }
 }
@@ -35,18 +51,28 @@ pub fn ram() -> Ram {
 fn sysctl(name: &CStr) -> Option<u64> {
     let (mut value, mut size) = (0_u64, size_of::<u64>());
     // SAFETY: `size` is the value's. A 32-bit reply fills the low half, as Macs are little-endian.
-    let status = unsafe { libc::sysctlbyname(name.as_ptr(), (&raw mut value).cast(), &mut size, ptr::null_mut(), 0) };
+    let status = unsafe {
+        libc::sysctlbyname(name.as_ptr(), (&raw mut value).cast(), &mut size, ptr::null_mut(), 0)
+    };
     (status == 0).then_some(value)
 }
 
 fn page_counts() -> Option<libc::vm_statistics64> {
     // SAFETY: returns a right to the host port. It is taken once, so that it need not be released.
-    static HOST: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| unsafe { mach2::mach_init::mach_host_self() });
+    static HOST: std::sync::LazyLock<u32> =
+        std::sync::LazyLock::new(|| unsafe { mach2::mach_init::mach_host_self() });
     // SAFETY: the structure is plain integers, for which zero is valid.
     let mut statistics: libc::vm_statistics64 = unsafe { std::mem::zeroed() };
     let mut count = libc::HOST_VM_INFO64_COUNT;
     // SAFETY: `count` is the structure's size in words.
-    let status = unsafe { libc::host_statistics64(*HOST, libc::HOST_VM_INFO64, (&raw mut statistics).cast(), &mut count) };
+    let status = unsafe {
+        libc::host_statistics64(
+            *HOST,
+            libc::HOST_VM_INFO64,
+            (&raw mut statistics).cast(),
+            &mut count,
+        )
+    };
     (status == libc::KERN_SUCCESS).then_some(statistics)
 }
 
@@ -98,7 +124,8 @@ fn performance_statistics(registry_id: u64) -> Option<CFRetained<CFDictionary<CF
     const DEFAULT_PORT: libc::mach_port_t = 0;
     // SAFETY: a mutable dictionary is a dictionary, and the look-up consumes it.
     let service = unsafe {
-        let matching = CFRetained::cast_unchecked::<CFDictionary>(IORegistryEntryIDMatching(registry_id)?);
+        let matching =
+            CFRetained::cast_unchecked::<CFDictionary>(IORegistryEntryIDMatching(registry_id)?);
         IOServiceGetMatchingService(DEFAULT_PORT, Some(matching))
     };
     if service == 0 {

@@ -22,9 +22,12 @@ pub enum Kind {
 }
 
 pub fn read() -> VulkanSetup {
-    let drivers = find(Kind::Driver, &["VK_DRIVER_FILES", "VK_ICD_FILENAMES"], "VK_ADD_DRIVER_FILES");
-    let layers = find(Kind::ImplicitLayer, &["VK_IMPLICIT_LAYER_PATH"], "VK_ADD_IMPLICIT_LAYER_PATH");
-    let mut layers: Vec<_> = layers.iter().filter_map(|(path, _)| parse(path).ok()).flat_map(active_layers).collect();
+    let drivers =
+        find(Kind::Driver, &["VK_DRIVER_FILES", "VK_ICD_FILENAMES"], "VK_ADD_DRIVER_FILES");
+    let layers =
+        find(Kind::ImplicitLayer, &["VK_IMPLICIT_LAYER_PATH"], "VK_ADD_IMPLICIT_LAYER_PATH");
+    let mut layers: Vec<_> =
+        layers.iter().filter_map(|(path, _)| parse(path).ok()).flat_map(active_layers).collect();
     // A layer's 32-bit and 64-bit manifests have one switch, so neither can be tried alone.
     layers.sort_by(|a, b| (&a.disable, &a.name).cmp(&(&b.disable, &b.name)));
     layers.dedup_by(|a, b| a.disable == b.disable);
@@ -48,10 +51,19 @@ pub fn xdg_folders(kind: Kind) -> Vec<PathBuf> {
 }
 
 /// Each manifest, with the variable that names it, if one does.
-fn find(kind: Kind, replacing: &[&'static str], adding: &'static str) -> Vec<(PathBuf, Option<&'static str>)> {
+fn find(
+    kind: Kind,
+    replacing: &[&'static str],
+    adding: &'static str,
+) -> Vec<(PathBuf, Option<&'static str>)> {
     let named = |name: &'static str| {
         let list = env::var_os(name).filter(|it| !it.is_empty())?;
-        Some(env::split_paths(&list).filter(|it| *it != Path::new("")).map(|path| (path, Some(name))).collect::<Vec<_>>())
+        Some(
+            env::split_paths(&list)
+                .filter(|it| *it != Path::new(""))
+                .map(|path| (path, Some(name)))
+                .collect::<Vec<_>>(),
+        )
     };
     let places = replacing.iter().find_map(|name| named(name)).unwrap_or_else(|| {
         let installed = system::manifest_locations(kind).into_iter().filter(|place| place.exists());
@@ -60,7 +72,11 @@ fn find(kind: Kind, replacing: &[&'static str], adding: &'static str) -> Vec<(Pa
     let mut found = Vec::new();
     for (place, named_by) in places {
         let mut files: Vec<_> = match fs::read_dir(&place) {
-            Ok(folder) => folder.flatten().map(|it| it.path()).filter(|it| it.extension().is_some_and(|it| it == "json")).collect(),
+            Ok(folder) => folder
+                .flatten()
+                .map(|it| it.path())
+                .filter(|it| it.extension().is_some_and(|it| it == "json"))
+                .collect(),
             Err(_) => vec![place],
         };
         files.sort();
@@ -77,8 +93,11 @@ fn parse(path: &Path) -> Result<Value, String> {
         return Err("it is not a file".to_owned());
     }
     let mut bytes = Vec::new();
-    fs::File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes)).map_err(|it| it.to_string())?;
-    serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|error| format!("it is not JSON: {error}"))
+    fs::File::open(path)
+        .and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes))
+        .map_err(|it| it.to_string())?;
+    serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+        .map_err(|error| format!("it is not JSON: {error}"))
 }
 
 fn driver(path: &Path, named_by: Option<&str>) -> DriverManifest {
@@ -86,14 +105,22 @@ fn driver(path: &Path, named_by: Option<&str>) -> DriverManifest {
     let field = |name| json.as_ref().ok()?["ICD"][name].as_str();
     // A bare name is searched for; any other path is relative to the manifest.
     let library = field("library_path").map(|library| match path.parent() {
-        Some(folder) if Path::new(library).components().count() > 1 => folder.join(library).to_string_lossy().into_owned(),
+        Some(folder) if Path::new(library).components().count() > 1 => {
+            folder.join(library).to_string_lossy().into_owned()
+        }
         _ => library.to_owned(),
     });
     DriverManifest {
         path: path.to_string_lossy().into_owned(),
         named_by: named_by.map(str::to_owned),
-        other_architecture: field("library_arch").is_some_and(|bits| bits != usize::BITS.to_string()) || names_other_machine(path),
-        error: json.as_ref().err().cloned().or(library.is_none().then(|| "it has no ICD.library_path".to_owned())),
+        other_architecture: field("library_arch")
+            .is_some_and(|bits| bits != usize::BITS.to_string())
+            || names_other_machine(path),
+        error: json
+            .as_ref()
+            .err()
+            .cloned()
+            .or(library.is_none().then(|| "it has no ICD.library_path".to_owned())),
         library,
     }
 }
@@ -113,11 +140,13 @@ fn passes_filters(manifest: &DriverManifest) -> bool {
     let matches = |name| {
         let globs = env::var(name).ok().filter(|it| !it.is_empty())?.to_lowercase();
         let file = manifest.file_name().to_lowercase();
-        Some(globs.split(',').any(|glob| match (glob.starts_with('*'), glob.trim_matches('*'), glob.ends_with('*')) {
-            (true, part, true) => file.contains(part),
-            (true, part, false) => file.ends_with(part),
-            (false, part, true) => file.starts_with(part),
-            (false, part, false) => file == part,
+        Some(globs.split(',').any(|glob| {
+            match (glob.starts_with('*'), glob.trim_matches('*'), glob.ends_with('*')) {
+                (true, part, true) => file.contains(part),
+                (true, part, false) => file.ends_with(part),
+                (false, part, true) => file.starts_with(part),
+                (false, part, false) => file == part,
+            }
         }))
     };
     matches(SELECT_DRIVERS).unwrap_or_else(|| matches(DISABLE_DRIVERS) != Some(true))
@@ -125,14 +154,19 @@ fn passes_filters(manifest: &DriverManifest) -> bool {
 
 fn active_layers(json: Value) -> Vec<Layer> {
     let variables = |object: &Value| -> Variables {
-        let pairs = object.as_object().into_iter().flatten().filter(|(name, _)| is_variable_name(name));
-        pairs.map(|(name, value)| (name.clone(), value.as_str().unwrap_or("1").to_owned())).collect()
+        let pairs =
+            object.as_object().into_iter().flatten().filter(|(name, _)| is_variable_name(name));
+        pairs
+            .map(|(name, value)| (name.clone(), value.as_str().unwrap_or("1").to_owned()))
+            .collect()
     };
     let active = |layer: &Value| {
         let mut disable = variables(&layer["disable_environment"]);
         // The loader tests only that it is set, and some manifests give an empty value.
         disable.values_mut().for_each(|value| *value = "1".to_owned());
-        let is_enabled = variables(&layer["enable_environment"]).iter().all(|(name, value)| env::var(name).is_ok_and(|it| it == *value));
+        let is_enabled = variables(&layer["enable_environment"])
+            .iter()
+            .all(|(name, value)| env::var(name).is_ok_and(|it| it == *value));
         let is_disabled = disable.keys().any(|name| env::var_os(name).is_some());
         let name = layer["name"].as_str()?.to_owned();
         if disable.is_empty() {
@@ -140,11 +174,18 @@ fn active_layers(json: Value) -> Vec<Layer> {
         }
         (is_enabled && !is_disabled).then_some(Layer { name, disable })
     };
-    json["layers"].as_array().into_iter().flatten().chain([&json["layer"]]).filter_map(active).collect()
+    json["layers"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain([&json["layer"]])
+        .filter_map(active)
+        .collect()
 }
 
 fn is_variable_name(name: &str) -> bool {
-    name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_') && name.starts_with(|c: char| !c.is_ascii_digit())
+    name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_')
+        && name.starts_with(|c: char| !c.is_ascii_digit())
 }
 
 pub fn without_layers(layers: &[Layer]) -> Variables {
@@ -160,7 +201,8 @@ pub fn with_only(drivers: &[&DriverManifest]) -> Variables {
     };
     let paths = join(|it| &it.path, if cfg!(windows) { ";" } else { ":" });
     // Loaders before 1.3.207 know only the second name.
-    let mut settings: Variables = ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].map(|name| (name.to_owned(), paths.clone())).into();
+    let mut settings: Variables =
+        ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].map(|name| (name.to_owned(), paths.clone())).into();
     if cfg!(windows) {
         // An elevated process ignores paths, but not filters.
         settings.insert(SELECT_DRIVERS.to_owned(), join(DriverManifest::file_name, ","));
@@ -169,8 +211,14 @@ pub fn with_only(drivers: &[&DriverManifest]) -> Variables {
 }
 
 /// The settings under which the loader uses every driver but those that `is_bad` accepts.
-pub fn with_all_but(drivers: &[DriverManifest], is_bad: impl Fn(usize) -> bool, loader: Option<Version>) -> Variables {
-    let of = |bad: bool| -> Vec<_> { (0..drivers.len()).filter(|&at| is_bad(at) == bad).map(|at| &drivers[at]).collect() };
+pub fn with_all_but(
+    drivers: &[DriverManifest],
+    is_bad: impl Fn(usize) -> bool,
+    loader: Option<Version>,
+) -> Variables {
+    let of = |bad: bool| -> Vec<_> {
+        (0..drivers.len()).filter(|&at| is_bad(at) == bad).map(|at| &drivers[at]).collect()
+    };
     let (bad, good) = (of(true), of(false));
     let can_filter = loader.is_none_or(|version| version >= Version(1, 3, 234))
         && env::var_os(SELECT_DRIVERS).is_none()
@@ -180,7 +228,11 @@ pub fn with_all_but(drivers: &[DriverManifest], is_bad: impl Fn(usize) -> bool, 
     } else if can_filter || good.is_empty() {
         let names = bad.iter().map(|it| it.file_name().to_owned());
         let already = env::var(DISABLE_DRIVERS).ok().filter(|it| !it.is_empty());
-        [(DISABLE_DRIVERS.to_owned(), already.into_iter().chain(names).collect::<Vec<_>>().join(","))].into()
+        [(
+            DISABLE_DRIVERS.to_owned(),
+            already.into_iter().chain(names).collect::<Vec<_>>().join(","),
+        )]
+        .into()
     } else {
         with_only(&good)
     }

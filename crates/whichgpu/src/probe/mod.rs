@@ -184,7 +184,9 @@ impl Prober {
             Request::LoadDriver(ref library) => return manifests::load_driver(library),
         };
         let mut answer = match probe {
-            Probe::Vulkan => reuse(&mut self.vulkan, vulkan::Instance::create, |it| it.observe(question)),
+            Probe::Vulkan => {
+                reuse(&mut self.vulkan, vulkan::Instance::create, |it| it.observe(question))
+            }
             Probe::Nvml => reuse(&mut self.nvml, nvml::Nvml::start, |it| it.observe(question)),
             Probe::Cuda => compute::cuda(),
             Probe::Hip => compute::hip(),

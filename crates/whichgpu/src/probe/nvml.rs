@@ -86,7 +86,8 @@ pub struct Nvml {
 
 fn locations() -> Vec<PathBuf> {
     if cfg!(windows) {
-        let older = std::env::var_os("ProgramW6432").map(|it| PathBuf::from(it).join(r"NVIDIA Corporation\NVSMI\nvml.dll"));
+        let older = std::env::var_os("ProgramW6432")
+            .map(|it| PathBuf::from(it).join(r"NVIDIA Corporation\NVSMI\nvml.dll"));
         ["nvml.dll".into()].into_iter().chain(older).collect()
     } else {
         super::compute::wsl_first("libnvidia-ml.so.1")
@@ -96,20 +97,27 @@ fn locations() -> Vec<PathBuf> {
 impl Nvml {
     pub fn start() -> Result<Self, Box<Answer>> {
         let library = Library::open_first(locations()).map_err(Answer::absent)?;
-        let mut facts = NvmlFacts { library: library.file_of(c"nvmlInit_v2"), ..NvmlFacts::default() };
+        let mut facts =
+            NvmlFacts { library: library.file_of(c"nvmlInit_v2"), ..NvmlFacts::default() };
         // SAFETY: takes no argument.
         let started = unsafe { call!(library, NvmlError::FUNCTION_NOT_FOUND.0, c"nvmlInit_v2") };
         if let Err(error) = started.map_err(NvmlError) {
             facts.init_error = Some(error);
             let detail = format!("nvmlInit: {error}");
             // The library is often installed on machines that have no such card.
-            let answer = if error == NvmlError::DRIVER_NOT_LOADED { Answer::absent(detail) } else { Answer::failed(detail) };
+            let answer = if error == NvmlError::DRIVER_NOT_LOADED {
+                Answer::absent(detail)
+            } else {
+                Answer::failed(detail)
+            };
             return Err(answer.with(Observation::Nvml(facts)).into());
         }
         let mut nvml = Self { library, facts, handles: Vec::new() };
         let mut version = [0; 80];
         // SAFETY: the length is the buffer's.
-        let read = unsafe { nvml!(nvml, c"nvmlSystemGetDriverVersion", version.as_mut_ptr() => *mut c_char, 80 => u32) };
+        let read = unsafe {
+            nvml!(nvml, c"nvmlSystemGetDriverVersion", version.as_mut_ptr() => *mut c_char, 80 => u32)
+        };
         nvml.facts.driver_version = read.ok().map(|()| buffer_text(&version));
         Ok(nvml)
     }
@@ -117,10 +125,12 @@ impl Nvml {
     pub fn observe(&mut self, question: Question) -> Answer {
         let mut count = 0;
         // SAFETY: `count` is writable.
-        if let Err(error) = unsafe { nvml!(self, c"nvmlDeviceGetCount_v2", &mut count => *mut u32) } {
+        if let Err(error) = unsafe { nvml!(self, c"nvmlDeviceGetCount_v2", &mut count => *mut u32) }
+        {
             return Answer::failed(format!("nvmlDeviceGetCount: {error}")).then(Sequel::Stale);
         }
-        if !question.memory_only || count as usize != self.handles.len() + self.facts.unopened.len() {
+        if !question.memory_only || count as usize != self.handles.len() + self.facts.unopened.len()
+        {
             self.enumerate(count.min(MAX_DEVICES));
         }
         let mut facts = self.facts.clone();
@@ -131,11 +141,20 @@ impl Nvml {
                 slice.memory = self.memory(handle).ok();
             }
         }
-        let errors = facts.devices.iter().filter_map(|it| it.memory_error).chain(facts.unopened.iter().copied());
+        let errors = facts
+            .devices
+            .iter()
+            .filter_map(|it| it.memory_error)
+            .chain(facts.unopened.iter().copied());
         let is_stale = { errors }.any(|error| !error.is_refusal());
         let listed = facts.devices.iter().zip(&self.handles).filter(|_| question.processes);
-        let processes = listed.filter_map(|(device, (handle, _))| self.processes(device, *handle)).collect();
-        Answer { processes, ..Answer::ok(Observation::Nvml(facts)) }.then(if is_stale { Sequel::Stale } else { Sequel::Settled })
+        let processes =
+            listed.filter_map(|(device, (handle, _))| self.processes(device, *handle)).collect();
+        Answer { processes, ..Answer::ok(Observation::Nvml(facts)) }.then(if is_stale {
+            Sequel::Stale
+        } else {
+            Sequel::Settled
+        })
     }
 
     fn enumerate(&mut self, count: u32) {
@@ -145,7 +164,9 @@ impl Nvml {
         for index in 0..count {
             let mut handle = ptr::null_mut();
             // SAFETY: `handle` is writable.
-            match unsafe { nvml!(self, c"nvmlDeviceGetHandleByIndex_v2", index => u32, &mut handle => *mut Handle) } {
+            match unsafe {
+                nvml!(self, c"nvmlDeviceGetHandleByIndex_v2", index => u32, &mut handle => *mut Handle)
+            } {
                 Ok(()) => self.add(index, handle),
                 Err(error) => self.facts.unopened.push(error),
             }
@@ -163,12 +184,21 @@ impl Nvml {
             uuid: uuid(handle),
             pci: pci.as_ref().and_then(|pci| {
                 // Only the text has the function.
-                buffer_text(&pci.bus_id).parse().ok().or(PciAddress::new(pci.domain, pci.bus, pci.device, 0))
+                buffer_text(&pci.bus_id)
+                    .parse()
+                    .ok()
+                    .or(PciAddress::new(pci.domain, pci.bus, pci.device, 0))
             }),
             device_id: pci.map(|pci| pci.ids >> 16),
-            compute_capability: self.pair(c"nvmlDeviceGetCudaComputeCapability", handle).map(|(major, minor)| ComputeCapability(major, minor)),
+            compute_capability: self
+                .pair(c"nvmlDeviceGetCudaComputeCapability", handle)
+                .map(|(major, minor)| ComputeCapability(major, minor)),
             mig_enabled: slices.is_some(),
-            mig_slices: slices.iter().flatten().map(|&it| MigSlice { uuid: uuid(it), name: name(it), memory: None }).collect(),
+            mig_slices: slices
+                .iter()
+                .flatten()
+                .map(|&it| MigSlice { uuid: uuid(it), name: name(it), memory: None })
+                .collect(),
             ..NvmlDevice::default()
         };
         self.facts.devices.push(device);
@@ -178,14 +208,20 @@ impl Nvml {
     fn text(&self, function: &CStr, handle: Handle) -> Option<String> {
         let mut buffer = [0; 96];
         // SAFETY: both functions that are passed take a handle, a buffer and its length.
-        unsafe { nvml!(self, function, handle => Handle, buffer.as_mut_ptr() => *mut c_char, 96 => u32) }.ok()?;
+        unsafe {
+            nvml!(self, function, handle => Handle, buffer.as_mut_ptr() => *mut c_char, 96 => u32)
+        }
+        .ok()?;
         Some(buffer_text(&buffer))
     }
 
     fn pair(&self, function: &CStr, handle: Handle) -> Option<(u32, u32)> {
         let (mut first, mut second) = (0, 0);
         // SAFETY: both functions that are passed take a handle and write two 32-bit integers.
-        unsafe { nvml!(self, function, handle => Handle, &mut first => *mut u32, &mut second => *mut u32) }.ok()?;
+        unsafe {
+            nvml!(self, function, handle => Handle, &mut first => *mut u32, &mut second => *mut u32)
+        }
+        .ok()?;
         Some((first, second))
     }
 
@@ -193,7 +229,9 @@ impl Nvml {
         [c"nvmlDeviceGetPciInfo_v3", c"nvmlDeviceGetPciInfo_v2"].into_iter().find_map(|function| {
             let mut info = PciInfo::default();
             // SAFETY: version 2 fills a prefix of version 3's structure.
-            unsafe { nvml!(self, function, handle => Handle, &mut info => *mut PciInfo) }.ok().map(|()| info)
+            unsafe { nvml!(self, function, handle => Handle, &mut info => *mut PciInfo) }
+                .ok()
+                .map(|()| info)
         })
     }
 
@@ -202,7 +240,9 @@ impl Nvml {
         self.pair(c"nvmlDeviceGetMigMode", parent).filter(|&(current, _)| current == 1)?;
         let mut slots = 0;
         // SAFETY: `slots` is writable, and stays 0 on failure.
-        let _ = unsafe { nvml!(self, c"nvmlDeviceGetMaxMigDeviceCount", parent => Handle, &mut slots => *mut u32) };
+        let _ = unsafe {
+            nvml!(self, c"nvmlDeviceGetMaxMigDeviceCount", parent => Handle, &mut slots => *mut u32)
+        };
         let in_slot = |slot| {
             let mut slice = ptr::null_mut();
             // SAFETY: `slice` is writable. An empty slot is an error.
@@ -213,14 +253,19 @@ impl Nvml {
     }
 
     fn memory(&self, handle: Handle) -> Outcome<NvmlMemory> {
-        let mut v2 = MemoryV2 { version: size_of::<MemoryV2>() as u32 | 2 << 24, ..MemoryV2::default() };
+        let mut v2 =
+            MemoryV2 { version: size_of::<MemoryV2>() as u32 | 2 << 24, ..MemoryV2::default() };
         // SAFETY: `v2` is writable and states its own version.
-        let Err(newer) = (unsafe { nvml!(self, c"nvmlDeviceGetMemoryInfo_v2", handle => Handle, &mut v2 => *mut MemoryV2) }) else {
+        let Err(newer) = (unsafe {
+            nvml!(self, c"nvmlDeviceGetMemoryInfo_v2", handle => Handle, &mut v2 => *mut MemoryV2)
+        }) else {
             return Ok(NvmlMemory { total_bytes: v2.total, free_bytes: v2.free });
         };
         let mut v1 = MemoryV1::default();
         // SAFETY: `v1` is writable.
-        match unsafe { nvml!(self, c"nvmlDeviceGetMemoryInfo", handle => Handle, &mut v1 => *mut MemoryV1) } {
+        match unsafe {
+            nvml!(self, c"nvmlDeviceGetMemoryInfo", handle => Handle, &mut v1 => *mut MemoryV1)
+        } {
             Ok(()) => Ok(NvmlMemory { total_bytes: v1.total, free_bytes: v1.free }),
             Err(NvmlError::FUNCTION_NOT_FOUND) => Err(newer),
             Err(older) => Err(older),
@@ -229,10 +274,18 @@ impl Nvml {
 
     fn processes(&self, device: &NvmlDevice, handle: Handle) -> Option<ProcessList> {
         let lists = [
-            [c"nvmlDeviceGetComputeRunningProcesses_v3", c"nvmlDeviceGetComputeRunningProcesses_v2"],
-            [c"nvmlDeviceGetGraphicsRunningProcesses_v3", c"nvmlDeviceGetGraphicsRunningProcesses_v2"],
+            [
+                c"nvmlDeviceGetComputeRunningProcesses_v3",
+                c"nvmlDeviceGetComputeRunningProcesses_v2",
+            ],
+            [
+                c"nvmlDeviceGetGraphicsRunningProcesses_v3",
+                c"nvmlDeviceGetGraphicsRunningProcesses_v2",
+            ],
         ]
-        .map(|versions| versions.into_iter().find_map(|function| self.running(function, handle).ok()));
+        .map(|versions| {
+            versions.into_iter().find_map(|function| self.running(function, handle).ok())
+        });
         lists.iter().find(|list| list.is_some())?;
         let holder = |info: &ProcessInfo| Holder {
             pid: info.pid,
@@ -253,7 +306,9 @@ impl Nvml {
             let mut infos = vec![ProcessInfo::default(); room as usize];
             let mut count = room;
             // SAFETY: `count` is the buffer's length, and versions 2 and 3 share the structure.
-            match unsafe { nvml!(self, function, handle => Handle, &mut count => *mut u32, infos.as_mut_ptr() => *mut ProcessInfo) } {
+            match unsafe {
+                nvml!(self, function, handle => Handle, &mut count => *mut u32, infos.as_mut_ptr() => *mut ProcessInfo)
+            } {
                 Err(NvmlError::INSUFFICIENT_SIZE) if room < MAX_PROCESSES => room *= 4,
                 outcome => {
                     infos.truncate(count as usize);

@@ -82,5 +82,6 @@ pub fn locate(program: &Path) -> Option<PathBuf> {
     if program.components().count() > 1 {
         return existing(program.to_owned());
     }
-    std::env::split_paths(&std::env::var_os("PATH")?).find_map(|folder| existing(folder.join(program)))
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .find_map(|folder| existing(folder.join(program)))
 }

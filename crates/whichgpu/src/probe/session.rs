@@ -44,7 +44,13 @@ impl Session {
             environment: Some(environment::read()),
             ..Facts::new(Origin::Live)
         };
-        Self { facts, vulkan_settings: Variables::new(), links: BTreeMap::new(), pool, was_cut_short: false }
+        Self {
+            facts,
+            vulkan_settings: Variables::new(),
+            links: BTreeMap::new(),
+            pool,
+            was_cut_short: false,
+        }
     }
 
     pub fn is_open(&self, probe: Probe) -> bool {
@@ -77,7 +83,8 @@ impl Session {
         probes.iter().for_each(|&probe| self.send(probe, &mut round));
         // A cold driver can take seconds, so the retries run beside the first attempt, not in its place.
         let stalls_at = started + budget.mul_f32(0.3).min(Duration::from_secs(3));
-        let may_search = probes.contains(&Probe::Vulkan) && self.pool.is_isolated() && !question.no_wake;
+        let may_search =
+            probes.contains(&Probe::Vulkan) && self.pool.is_isolated() && !question.no_wake;
         let mut search: Option<Search> = None;
         loop {
             let first_runs = round.pending.values().any(|&probe| probe == Probe::Vulkan);
@@ -108,7 +115,11 @@ impl Session {
         for probe in round.pending.into_values() {
             self.close(probe);
             self.was_cut_short = true;
-            self.note(probe, Status::TimedOut, Some(format!("no answer in {:.1} s", budget.as_secs_f32())));
+            self.note(
+                probe,
+                Status::TimedOut,
+                Some(format!("no answer in {:.1} s", budget.as_secs_f32())),
+            );
         }
         if let Some(search) = search {
             self.was_cut_short = true;
@@ -121,7 +132,8 @@ impl Session {
         let link = self.links.entry(probe).or_insert_with(|| {
             let none = Variables::new();
             let settings = if probe == Probe::Vulkan { &self.vulkan_settings } else { &none };
-            let unset: &[&str] = if matches!(probe, Probe::Cuda | Probe::Hip) { &compute::MASKS } else { &[] };
+            let unset: &[&str] =
+                if matches!(probe, Probe::Cuda | Probe::Hip) { &compute::MASKS } else { &[] };
             self.pool.start(probe.source_name(), settings, unset)
         });
         link.send(Request::Probe(probe, round.question));
@@ -147,7 +159,8 @@ impl Session {
                 }
             }
         }
-        round.needs_search |= probe == Probe::Vulkan && matches!(answer.sequel, Sequel::Suspect | Sequel::Endless);
+        round.needs_search |=
+            probe == Probe::Vulkan && matches!(answer.sequel, Sequel::Suspect | Sequel::Endless);
         if let Some(observation) = answer.observation {
             observation.store(&mut self.facts);
         }
@@ -159,7 +172,11 @@ impl Session {
     }
 
     fn note(&mut self, probe: Probe, status: Status, detail: Option<String>) {
-        tracing::debug!("{}: {status} {:?}", probe.source_name(), detail.as_deref().unwrap_or_default());
+        tracing::debug!(
+            "{}: {status} {:?}",
+            probe.source_name(),
+            detail.as_deref().unwrap_or_default()
+        );
         self.facts.set_source(probe.source_name(), status, detail);
     }
 
@@ -169,18 +186,26 @@ impl Session {
         let mut loads = BTreeMap::new();
         for (at, driver) in setup.drivers.iter().enumerate() {
             let is_culprit = self.facts.vulkan_culprits.iter().any(|it| it.name == driver.path);
-            if let Some(library) = driver.library.clone().filter(|_| may_load && !is_culprit && !driver.other_architecture) {
+            if let Some(library) = driver
+                .library
+                .clone()
+                .filter(|_| may_load && !is_culprit && !driver.other_architecture)
+            {
                 let mut link = self.pool.start(driver.file_name(), &Variables::new(), &[]);
                 link.send(Request::LoadDriver(library));
                 loads.insert(link.id, (at, link));
             }
         }
-        while !loads.is_empty() && let Some((id, event)) = self.pool.next_event(deadline) {
+        while !loads.is_empty()
+            && let Some((id, event)) = self.pool.next_event(deadline)
+        {
             self.links.retain(|_, link| link.id != id);
             if let (Some((at, _)), Event::Answered(answer)) = (loads.remove(&id), event) {
                 let driver = &mut setup.drivers[at];
                 // glibc's words for another word size, and Windows' ERROR_BAD_EXE_FORMAT.
-                let is_foreign = |error: &str| error.contains("wrong ELF class") || error.contains("os error 193");
+                let is_foreign = |error: &str| {
+                    error.contains("wrong ELF class") || error.contains("os error 193")
+                };
                 driver.other_architecture = answer.detail.as_deref().is_some_and(is_foreign);
                 driver.error = answer.detail;
             }
@@ -192,6 +217,10 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         self.links.clear();
-        self.pool.await_exits(Duration::from_micros(if self.was_cut_short { 300_000 } else { 500 }));
+        self.pool.await_exits(Duration::from_micros(if self.was_cut_short {
+            300_000
+        } else {
+            500
+        }));
     }
 }

@@ -73,7 +73,12 @@ mod tests {
     use super::*;
 
     fn row(query: &str) -> Result<usize, String> {
-        let gpu = |id, name, pci: &str| Identifiers { id, name, pci: pci.parse().ok(), aliases: vec![id] };
+        let gpu = |id, name, pci: &str| Identifiers {
+            id,
+            name,
+            pci: pci.parse().ok(),
+            aliases: vec![id],
+        };
         let gpus = [
             gpu("GPU-4090aaaa-0000-0000-0000-000000000001", "NVIDIA T4", "0001:01:00.0"),
             gpu("GPU-bbbbbbbb-0000-0000-0000-000000000002", "NVIDIA RTX 4090", "0002:01:00.0"),

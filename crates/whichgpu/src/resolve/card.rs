@@ -60,7 +60,11 @@ impl<'a> Card<'a> {
             entries,
             eliminated_by,
         };
-        card.name = card.entries.iter().find_map(|it| it.name).map_or_else(|| card.name_from_ids(), str::to_owned);
+        card.name = card
+            .entries
+            .iter()
+            .find_map(|it| it.name)
+            .map_or_else(|| card.name_from_ids(), str::to_owned);
         (card.kind, card.kind_source) = kind::decide(facts, &card);
         (card.memory, card.impossible_figures) = memory::decide(facts, &card);
         card
@@ -114,7 +118,10 @@ impl<'a> Card<'a> {
             (Evidence::Pci, shares(&|a, b| a.pci.is_some() && a.pci == b.pci)),
             (Evidence::Luid, shares(&|a, b| a.luid.is_some() && a.luid == b.luid)),
             (Evidence::Uuid, shares(&|a, b| a.unit_uuid().is_some() && a.uuid == b.uuid)),
-            (Evidence::RenderNode, shares(&|a, b| a.render_minor.is_some() && a.render_minor == b.render_minor)),
+            (
+                Evidence::RenderNode,
+                shares(&|a, b| a.render_minor.is_some() && a.render_minor == b.render_minor),
+            ),
             (Evidence::Pci, shares(&|a, b| address(a).is_some() && address(a) == address(b))),
         ]
         .into_iter()

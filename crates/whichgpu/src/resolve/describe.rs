@@ -1,7 +1,8 @@
 //! From resolved cards to the public types.
 
 use super::{
-    Card, Detail, Entry, Machine, SetAside, capabilities, memory, processes, quirks, routes, silicon,
+    Card, Detail, Entry, Machine, SetAside, capabilities, memory, processes, quirks, routes,
+    silicon,
 };
 use crate::{
     Gpu, GpuMemory, Host, Ignored, Level, MemoryReport, Verdict, View,
@@ -63,7 +64,8 @@ impl Machine<'_> {
                 .or(card.linux().and_then(|device| device.removable.then_some(true))),
             memory: card.memory.clone(),
             partitions: memory::partitions(card),
-            capabilities: described.map_or_else(|| capabilities::of_chip(&card.chip), |way| way.capabilities.clone()),
+            capabilities: described
+                .map_or_else(|| capabilities::of_chip(&card.chip), |way| way.capabilities.clone()),
             verdict,
             routes: ways.into_iter().map(|way| way.route).collect(),
             views: (0..card.entries.len()).map(|at| self.view(card, at)).collect(),
@@ -93,7 +95,9 @@ impl Machine<'_> {
             driver: entry.driver.map(str::to_owned),
             driver_version: match entry.detail {
                 Detail::Vulkan(device) => quirks::driver_version(device),
-                Detail::Nvml(_) => self.facts.nvml.as_ref().and_then(|it| it.driver_version.clone()),
+                Detail::Nvml(_) => {
+                    self.facts.nvml.as_ref().and_then(|it| it.driver_version.clone())
+                }
                 _ => None,
             },
             preferred: at == 0,
@@ -123,7 +127,11 @@ impl Machine<'_> {
     pub fn ignored(&self) -> Vec<Ignored> {
         let describe = |SetAside { entry, reason }: &SetAside| Ignored {
             name: entry.name.map(str::to_owned).unwrap_or_else(|| {
-                format!("[{:04x}:{:04x}]", entry.vendor_id.unwrap_or(0), entry.device_id.unwrap_or(0))
+                format!(
+                    "[{:04x}:{:04x}]",
+                    entry.vendor_id.unwrap_or(0),
+                    entry.device_id.unwrap_or(0)
+                )
             }),
             api: entry.api,
             index: self.index(entry),
@@ -132,7 +140,8 @@ impl Machine<'_> {
             capabilities: match entry.detail {
                 Detail::Vulkan(device) => {
                     let mut chip = silicon::identify(std::slice::from_ref(entry));
-                    chip.matrix_units = chip.matrix_units.or(quirks::is_software(device).then_some(false));
+                    chip.matrix_units =
+                        chip.matrix_units.or(quirks::is_software(device).then_some(false));
                     Some(capabilities::of_vulkan(self.facts, &chip, device))
                 }
                 _ => None,
@@ -155,7 +164,8 @@ impl Machine<'_> {
 
     pub fn gpu_memory(&self, card: &Card) -> GpuMemory {
         let (processes, processes_complete) = processes::holders(self.facts, card).unzip();
-        let aliases = card.entries.iter().flat_map(|it| [it.uuid.map(uuid_text), it.luid.map(String::from)]);
+        let aliases =
+            card.entries.iter().flat_map(|it| [it.uuid.map(uuid_text), it.luid.map(String::from)]);
         GpuMemory {
             id: card.id.clone(),
             name: card.name.clone(),

@@ -85,7 +85,9 @@ impl<'a> Entry<'a> {
 
     pub fn lister(&self) -> Lister<'a> {
         let (authority, driver, version) = match self.detail {
-            Detail::Linux(_) | Detail::Dxgi(_) | Detail::Metal(_) => (Authority::System, None, None),
+            Detail::Linux(_) | Detail::Dxgi(_) | Detail::Metal(_) => {
+                (Authority::System, None, None)
+            }
             Detail::Nvml(_) | Detail::Kfd(_) | Detail::Hip => (Authority::Management, None, None),
             _ if self.is_layered() => (Authority::TranslationLayer, None, None),
             Detail::Vulkan(device) => (Authority::NativeDriver, None, device.driver_version),
@@ -117,7 +119,8 @@ impl<'a> Entry<'a> {
     }
 
     pub fn label(&self) -> String {
-        self.name.map_or_else(|| format!("{} device {}", self.api.title(), self.position), str::to_owned)
+        self.name
+            .map_or_else(|| format!("{} device {}", self.api.title(), self.position), str::to_owned)
     }
 
     fn from_linux(position: usize, device: &'a LinuxDevice) -> Self {
@@ -136,7 +139,9 @@ impl<'a> Entry<'a> {
     fn from_kfd(position: usize, node: &'a KfdNode, devices: &[LinuxDevice]) -> Self {
         // A partition puts its number in the function; a virtual function really has one.
         let is_listed = |address| devices.iter().any(|device| device.pci == Some(address));
-        let whole = |address| if is_listed(address) { address } else { PciAddress { function: 0, ..address } };
+        let whole = |address| {
+            if is_listed(address) { address } else { PciAddress { function: 0, ..address } }
+        };
         Self {
             vendor_id: Some(vendor_id::AMD),
             device_id: node.device_id,
@@ -264,7 +269,10 @@ pub fn collect<'a>(facts: &'a Facts) -> Vec<Entry<'a>> {
     fn each<'a, T>(
         list: impl IntoIterator<Item = &'a T>,
         make: impl Fn(usize, &'a T) -> Entry<'a>,
-    ) -> impl Iterator<Item = Entry<'a>> where T: 'a {
+    ) -> impl Iterator<Item = Entry<'a>>
+    where
+        T: 'a,
+    {
         list.into_iter().enumerate().map(move |(position, item)| make(position, item))
     }
     let nvml = facts.nvml.as_ref().map_or(&[][..], |nvml| &nvml.devices);

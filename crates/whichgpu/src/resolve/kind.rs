@@ -12,23 +12,36 @@ pub fn decide(facts: &Facts, card: &Card) -> (Kind, Option<&'static str>) {
     let regions = linux.map(|device| &device.regions).filter(|regions| !regions.is_empty());
     let kernel_types = || card.adapters().filter_map(|adapter| adapter.kernel_type);
     let hybrid = kernel_types().find(|bits| bits.hybrid_integrated != bits.hybrid_discrete);
-    let vulkan_type = card.vulkan_devices().find_map(|(_, it)| it.device_type.filter(|&it| it != DeviceType::Other));
-    let is_tegra = facts.host.tegra_release.is_some() && card.vendor() == Vendor::Nvidia && card.pci.is_none();
-    let has_own_memory = card.nvml().and_then(|device| device.memory).is_some_and(|it| it.total_bytes > 0);
+    let vulkan_type = card
+        .vulkan_devices()
+        .find_map(|(_, it)| it.device_type.filter(|&it| it != DeviceType::Other));
+    let is_tegra =
+        facts.host.tegra_release.is_some() && card.vendor() == Vendor::Nvidia && card.pci.is_none();
+    let has_own_memory =
+        card.nvml().and_then(|device| device.memory).is_some_and(|it| it.total_bytes > 0);
     // ollama has joined Vulkan's types to the wrong devices, so another backend's word comes first.
-    let logged = card.logged().filter(|it| it.integrated.is_some()).min_by_key(|it| it.api == Some(Api::Vulkan));
+    let logged = card
+        .logged()
+        .filter(|it| it.integrated.is_some())
+        .min_by_key(|it| it.api == Some(Api::Vulkan));
 
     let system = [
         ("amdgpu", linux.and_then(|device| is_apu(device.amdgpu.as_ref()?))),
         ("memory-regions", regions.map(|regions| regions.iter().all(|region| !region.on_device))),
-        ("platform-device", (is_tegra || linux.is_some_and(|it| it.platform.is_some())).then_some(true)),
+        (
+            "platform-device",
+            (is_tegra || linux.is_some_and(|it| it.platform.is_some())).then_some(true),
+        ),
         ("d3dkmt", hybrid.map(|bits| bits.hybrid_integrated)),
         ("dxcore", card.adapters().find_map(|adapter| adapter.dxcore_integrated)),
         ("metal", card.metal().map(|device| device.unified_memory)),
     ];
     let drivers = [
         // AMD's own drivers call some APUs discrete.
-        ("chip", card.chip.integrated.filter(|&it| it && vulkan_type != Some(DeviceType::Integrated))),
+        (
+            "chip",
+            card.chip.integrated.filter(|&it| it && vulkan_type != Some(DeviceType::Integrated)),
+        ),
         ("vulkan", vulkan_type.map(|it| it == DeviceType::Integrated)),
         ("log", logged.and_then(|device| device.integrated)),
         ("chip", card.chip.integrated),
@@ -46,7 +59,8 @@ pub fn decide(facts: &Facts, card: &Card) -> (Kind, Option<&'static str>) {
 
 /// The driver's own flag, or else the signs that sysfs gives without opening the device.
 fn is_apu(amdgpu: &Amdgpu) -> Option<bool> {
-    let apu_signs = amdgpu.has_northbridge_voltage || matches!(amdgpu.metrics_revision, Some(2 | 3));
+    let apu_signs =
+        amdgpu.has_northbridge_voltage || matches!(amdgpu.metrics_revision, Some(2 | 3));
     // Older kernels create the vendor file on APUs too, holding "unknown".
     let card_signs = amdgpu.has_board_info
         || amdgpu.metrics_revision == Some(1)

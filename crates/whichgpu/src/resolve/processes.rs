@@ -11,18 +11,24 @@ pub fn holders(facts: &Facts, card: &Card) -> Option<(Vec<Process>, bool)> {
     let is_own = |list: &&ProcessList| {
         list.pci.is_some() && list.pci == card.pci
             || card.entries.iter().any(|entry| {
-                list.uuid.is_some() && list.uuid == entry.uuid || list.luid.is_some() && list.luid == entry.luid
+                list.uuid.is_some() && list.uuid == entry.uuid
+                    || list.luid.is_some() && list.luid == entry.luid
             })
     };
     // Under Windows NVML lists processes without sizes, so PDH's list is the better one.
-    let sizes = |list: &&ProcessList| list.holders.iter().filter(|it| it.dedicated_bytes.is_some()).count();
+    let sizes =
+        |list: &&ProcessList| list.holders.iter().filter(|it| it.dedicated_bytes.is_some()).count();
     let list = facts.processes.iter().filter(is_own).max_by_key(sizes)?;
     let used = |holder: &Holder| {
         let shared = holder.shared_bytes.filter(|_| card.kind == Kind::Integrated);
         holder.dedicated_bytes.into_iter().chain(shared).reduce(u64::saturating_add)
     };
     let mut processes: Vec<_> = (list.holders.iter())
-        .map(|holder| Process { pid: holder.pid, name: holder.name.clone(), used_bytes: used(holder) })
+        .map(|holder| Process {
+            pid: holder.pid,
+            name: holder.name.clone(),
+            used_bytes: used(holder),
+        })
         .filter(|process| process.used_bytes != Some(0))
         .collect();
     processes.sort_by_key(|process| (std::cmp::Reverse(process.used_bytes), process.pid));

@@ -125,7 +125,9 @@ pub fn display_only(vendor: Option<u32>, device: Option<u32>) -> Option<&'static
         // The ES1000 and Rage XL of older servers.
         (vendor_id::AMD, Some(0x515e | 0x4752)) => BMC,
         // QEMU, Cirrus, Red Hat, VMware, VirtualBox, Xen, Amazon, Google and Parallels.
-        (0x1234 | 0x1013 | 0x1b36 | 0x15ad | 0x80ee | 0x5853 | 0x1d0f | 0x1ae0 | 0x1ab8, _) => EMULATED,
+        (0x1234 | 0x1013 | 0x1b36 | 0x15ad | 0x80ee | 0x5853 | 0x1d0f | 0x1ae0 | 0x1ab8, _) => {
+            EMULATED
+        }
         (vendor_id::VIRTIO, _) => EMULATED,
         (vendor_id::MICROSOFT, _) => "Microsoft's virtual display adapter",
         _ => return None,
@@ -136,7 +138,8 @@ pub fn display_only(vendor: Option<u32>, device: Option<u32>) -> Option<&'static
 pub fn driver_version(device: &VulkanDevice) -> Option<String> {
     let Some(raw) = device.driver_version else { return device.driver_version_text.clone() };
     let driver = driver_of(device);
-    let is_nvidia = driver.map_or(device.vendor_id == Some(vendor_id::NVIDIA), |id| id == DriverId::NVIDIA);
+    let is_nvidia =
+        driver.map_or(device.vendor_id == Some(vendor_id::NVIDIA), |id| id == DriverId::NVIDIA);
     Some(match driver {
         _ if is_nvidia => match (raw >> 22, raw >> 14 & 0xff, raw >> 6 & 0xff) {
             (major, minor, 0) => format!("{major}.{minor:02}"),
@@ -161,7 +164,11 @@ mod tests {
             (DriverId::MOLTENVK, 10211, "1.2.11"),
             (DriverId::NVK, 104865798, "25.2.6"),
         ] {
-            let device = VulkanDevice { driver_id: Some(driver), driver_version: Some(raw), ..Default::default() };
+            let device = VulkanDevice {
+                driver_id: Some(driver),
+                driver_version: Some(raw),
+                ..Default::default()
+            };
             assert_eq!(driver_version(&device).unwrap(), expected);
         }
     }

@@ -29,7 +29,8 @@ pub fn ways<'c, 'a>(facts: &Facts, card: &'c Card<'a>) -> Vec<Way<'c, 'a>> {
         }
     }
     // Among equals, a route that was seen to work comes before one that is presumed to.
-    let tie_break = |way: &Way| (way.entry.is_layered(), !matches!(way.route.api, Api::Vulkan | Api::Metal));
+    let tie_break =
+        |way: &Way| (way.entry.is_layered(), !matches!(way.route.api, Api::Vulkan | Api::Metal));
     ways.sort_by_key(|way| (way.route.level, tie_break(way)));
     ways
 }
@@ -50,7 +51,11 @@ impl Judgement {
     }
 }
 
-fn way_through<'c, 'a>(facts: &Facts, card: &'c Card<'a>, entry: &'c Entry<'a>) -> Option<Way<'c, 'a>> {
+fn way_through<'c, 'a>(
+    facts: &Facts,
+    card: &'c Card<'a>,
+    entry: &'c Entry<'a>,
+) -> Option<Way<'c, 'a>> {
     let chip = &card.chip;
     let api = if entry.api == Api::Nvml { Api::Cuda } else { entry.api };
     let capabilities = match (api, entry.detail) {
@@ -61,7 +66,9 @@ fn way_through<'c, 'a>(facts: &Facts, card: &'c Card<'a>, entry: &'c Entry<'a>) 
         (Api::Cuda, _) => capabilities::of_cuda(chip),
         (Api::Rocm, _) => capabilities::of_rocm(chip),
         (Api::Metal, _) => capabilities::of_metal(chip),
-        (Api::Sycl | Api::Other, _) => Capabilities { source: Some(api), ..capabilities::of_chip(chip) },
+        (Api::Sycl | Api::Other, _) => {
+            Capabilities { source: Some(api), ..capabilities::of_chip(chip) }
+        }
         _ => return None,
     };
     let judgement = match obstacle(facts, card, entry, &capabilities) {
@@ -70,7 +77,8 @@ fn way_through<'c, 'a>(facts: &Facts, card: &'c Card<'a>, entry: &'c Entry<'a>) 
         None => judge_compute(api, &capabilities),
     };
     let flags = capabilities.ggml.as_ref().map(|ggml| (ggml.fp16, ggml.bf16, ggml.integer_dot));
-    let (fp16, bf16, integer_dot) = flags.unwrap_or((capabilities.fp16, capabilities.bf16, capabilities.integer_dot));
+    let (fp16, bf16, integer_dot) =
+        flags.unwrap_or((capabilities.fp16, capabilities.bf16, capabilities.integer_dot));
     let route = Route {
         api,
         level: judgement.level,
@@ -104,14 +112,17 @@ pub fn outdated_loader(facts: &Facts) -> Option<Version> {
 /// The code with which CUDA failed to start, unless a variable explains it.
 pub fn cuda_failure(facts: &Facts) -> Option<u32> {
     const NO_DEVICE: u32 = 100;
-    let is_masked = facts.isolated == Some(false) && facts.variable("CUDA_VISIBLE_DEVICES").is_some();
+    let is_masked =
+        facts.isolated == Some(false) && facts.variable("CUDA_VISIBLE_DEVICES").is_some();
     facts.cuda.as_ref()?.init_error.filter(|&code| code != NO_DEVICE || !is_masked)
 }
 
 /// What a device lacks that ggml's Vulkan backend needs.
 pub fn vulkan_shortfall(device: &VulkanDevice) -> Option<String> {
     if offer::storage_16bit(device) == Some(false) {
-        return Some("the driver lacks storageBuffer16BitAccess, without which ggml refuses it".into());
+        return Some(
+            "the driver lacks storageBuffer16BitAccess, without which ggml refuses it".into(),
+        );
     }
     workgroup_shortfall(offer::size(device.limits.workgroup_memory))
 }
@@ -122,18 +133,35 @@ pub fn workgroup_shortfall(bytes: Option<u64>) -> Option<String> {
     Some(format!("its {kib} KiB of workgroup memory is too little for ggml's matrix shaders"))
 }
 
-fn obstacle(facts: &Facts, card: &Card, entry: &Entry, capabilities: &Capabilities) -> Option<String> {
+fn obstacle(
+    facts: &Facts,
+    card: &Card,
+    entry: &Entry,
+    capabilities: &Capabilities,
+) -> Option<String> {
     let why = match entry.detail {
         Detail::Vulkan(device) => vulkan_shortfall(device).or_else(|| {
-            outdated_loader(facts).map(|version| format!("the loader is version {version}, and ggml needs 1.2"))
+            outdated_loader(facts)
+                .map(|version| format!("the loader is version {version}, and ggml needs 1.2"))
         }),
-        Detail::Logged(_) => workgroup_shortfall(capabilities.driver.as_ref()?.workgroup_memory_bytes),
-        Detail::Kfd(node) if !is_open(facts, node) => Some("this account cannot open its KFD node".into()),
+        Detail::Logged(_) => {
+            workgroup_shortfall(capabilities.driver.as_ref()?.workgroup_memory_bytes)
+        }
+        Detail::Kfd(node) if !is_open(facts, node) => {
+            Some("this account cannot open its KFD node".into())
+        }
         Detail::Nvml(device) => match (cuda_failure(facts), card.chip.compute_capability) {
             (Some(code), _) => Some(format!("CUDA fails to start, with error {code}")),
-            (_, Some(old)) if old < ComputeCapability(5, 0) => Some(format!("compute capability {old} is below ggml's 5.0")),
-            _ if device.mig_enabled && device.mig_slices.is_empty() => Some("MIG is on and has no slice".into()),
-            _ => device.memory_error.filter(|error| !error.is_refusal()).map(|error| error.to_string()),
+            (_, Some(old)) if old < ComputeCapability(5, 0) => {
+                Some(format!("compute capability {old} is below ggml's 5.0"))
+            }
+            _ if device.mig_enabled && device.mig_slices.is_empty() => {
+                Some("MIG is on and has no slice".into())
+            }
+            _ => device
+                .memory_error
+                .filter(|error| !error.is_refusal())
+                .map(|error| error.to_string()),
         },
         _ => None,
     }?;
@@ -142,33 +170,68 @@ fn obstacle(facts: &Facts, card: &Card, entry: &Entry, capabilities: &Capabiliti
 
 fn judge_vulkan(capabilities: &Capabilities) -> Judgement {
     let ggml = capabilities.ggml.clone().unwrap_or_default();
-    let presumed = if ggml.shapes_checked { "" } else { ", if the driver has the usual matrix shapes" };
-    let attention_too = matches!(ggml.flash_attention_path, Some(KernelPath::Coopmat | KernelPath::Coopmat2));
+    let presumed =
+        if ggml.shapes_checked { "" } else { ", if the driver has the usual matrix shapes" };
+    let attention_too =
+        matches!(ggml.flash_attention_path, Some(KernelPath::Coopmat | KernelPath::Coopmat2));
     match ggml.matrix_path {
         Some(path @ (KernelPath::Coopmat | KernelPath::Coopmat2)) => {
             let (level, what) = match capabilities.silicon.matrix_units {
-                Some(false) => (Level::Ok, "cooperative matrices that the driver emulates on silicon with no matrix units"),
+                Some(false) => (
+                    Level::Ok,
+                    "cooperative matrices that the driver emulates on silicon with no matrix units",
+                ),
                 _ if attention_too => (Level::Best, "matrix cores, for flash attention too"),
                 _ if ggml.flash_attention_path.is_none() => (Level::Good, "matrix cores"),
                 _ => (Level::Good, "matrix cores, though not for flash attention"),
             };
-            Judgement::open(level, path.as_str(), format!("Through Vulkan, ggml uses {what}{presumed}."))
+            Judgement::open(
+                level,
+                path.as_str(),
+                format!("Through Vulkan, ggml uses {what}{presumed}."),
+            )
         }
-        Some(KernelPath::Fp16) => Judgement::open(Level::Ok, "fp16", "Through Vulkan, ggml uses fp16 shaders and no matrix cores."),
-        Some(_) => Judgement::open(Level::Slow, "fp32", "Through Vulkan, ggml has only fp32 shaders."),
-        None => Judgement::closed(Level::Unknown, "Vulkan lists it, but these facts lack the features that decide ggml's path."),
+        Some(KernelPath::Fp16) => Judgement::open(
+            Level::Ok,
+            "fp16",
+            "Through Vulkan, ggml uses fp16 shaders and no matrix cores.",
+        ),
+        Some(_) => {
+            Judgement::open(Level::Slow, "fp32", "Through Vulkan, ggml has only fp32 shaders.")
+        }
+        None => Judgement::closed(
+            Level::Unknown,
+            "Vulkan lists it, but these facts lack the features that decide ggml's path.",
+        ),
     }
 }
 
 fn judge_compute(api: Api, capabilities: &Capabilities) -> Judgement {
     let through = |what: &str| format!("Through {}, ggml {what}.", api.title());
     match (api, capabilities.matrix_cores, capabilities.fp16) {
-        (Api::Cuda, Some(true), _) => Judgement::open(Level::Best, "tensor cores", through("uses tensor cores, for flash attention too")),
-        (Api::Rocm, Some(true), _) => Judgement::open(Level::Good, "matrix cores", through("uses matrix cores; for flash attention that depends on the build")),
+        (Api::Cuda, Some(true), _) => Judgement::open(
+            Level::Best,
+            "tensor cores",
+            through("uses tensor cores, for flash attention too"),
+        ),
+        (Api::Rocm, Some(true), _) => Judgement::open(
+            Level::Good,
+            "matrix cores",
+            through("uses matrix cores; for flash attention that depends on the build"),
+        ),
         (Api::Metal, ..) => Judgement::open(Level::Ok, "metal", through("uses fp16 kernels")),
-        (_, None, Some(true)) => Judgement::open(Level::Ok, "fp16", through("uses fp16, and tensor cores if this model has them")),
-        (_, _, Some(true)) => Judgement::open(Level::Ok, "fp16", through("uses fp16 and no matrix cores")),
+        (_, None, Some(true)) => Judgement::open(
+            Level::Ok,
+            "fp16",
+            through("uses fp16, and tensor cores if this model has them"),
+        ),
+        (_, _, Some(true)) => {
+            Judgement::open(Level::Ok, "fp16", through("uses fp16 and no matrix cores"))
+        }
         (_, _, Some(false)) => Judgement::open(Level::Slow, "fp32", through("has no fast fp16")),
-        (_, _, None) => Judgement::closed(Level::Unknown, format!("{} lists it, but nothing says what it can do.", api.title())),
+        (_, _, None) => Judgement::closed(
+            Level::Unknown,
+            format!("{} lists it, but nothing says what it can do.", api.title()),
+        ),
     }
 }

@@ -51,16 +51,19 @@ pub fn identify(entries: &[Entry]) -> Chip {
         from_device_id(entry.vendor_id?, device?)
     });
     let by_driver = entries.iter().filter_map(|entry| {
-        if entry.vendor_id == Some(vendor_id::APPLE) || entry.driver_id == Some(DriverId::HONEYKRISP) {
+        if entry.vendor_id == Some(vendor_id::APPLE)
+            || entry.driver_id == Some(DriverId::HONEYKRISP)
+        {
             // Apple's generations differ in matrix units, and nothing here tells them apart.
             return Some(Chip { matrix_units: None, ..Chip::new("apple", false, true) });
         }
         names::radv_gfx_target(entry.name?).as_deref().map(from_gfx_target)
     });
-    let by_properties = entries.iter().filter(|entry| !entry.is_layered()).filter_map(|entry| match entry.detail {
-        Detail::Vulkan(device) => from_properties(device),
-        _ => None,
-    });
+    let by_properties =
+        entries.iter().filter(|entry| !entry.is_layered()).filter_map(|entry| match entry.detail {
+            Detail::Vulkan(device) => from_properties(device),
+            _ => None,
+        });
     stated.chain(by_id).chain(by_driver).chain(by_properties).fold(Chip::default(), Chip::or)
 }
 
@@ -80,7 +83,10 @@ fn from_compute_capability(capability: ComputeCapability) -> Chip {
         _ => None,
     };
     // The Tegra parts, Thor under both of its numbers, and GB10.
-    let unified = matches!((major, minor), (3, 2) | (5, 3) | (6, 2) | (7, 2) | (8, 7) | (10, 1) | (11, 0) | (12, 1));
+    let unified = matches!(
+        (major, minor),
+        (3, 2) | (5, 3) | (6, 2) | (7, 2) | (8, 7) | (10, 1) | (11, 0) | (12, 1)
+    );
     Chip {
         architecture,
         // The GTX 16 series is 7.5 without tensor cores: only the device id tells.
@@ -150,7 +156,9 @@ fn nvidia_chip(device: u32) -> Option<Chip> {
 
 fn amd_chip(device: u32) -> Option<Chip> {
     Some(from_gfx_target(match device {
-        0x1304..=0x131d | 0x9830..=0x985f | 0x9870..=0x9877 | 0x98e4 => return Some(Chip::new("gcn", false, true)),
+        0x1304..=0x131d | 0x9830..=0x985f | 0x9870..=0x9877 | 0x98e4 => {
+            return Some(Chip::new("gcn", false, true));
+        }
         // Raven and Picasso each span two gfx targets.
         0x15d8 | 0x15dd => return Some(Chip::new("gcn", false, true)),
         0x15e7 | 0x1636 | 0x1638 | 0x164c => "gfx90c",
@@ -166,7 +174,9 @@ fn amd_chip(device: u32) -> Option<Chip> {
         0x66a0..=0x66af => "gfx906",
         0x67c0..=0x67ff | 0x6980..=0x699f | 0x6fdf | 0x7300..=0x730f => "gfx803",
         0x6860..=0x687f => "gfx900",
-        0x6600..=0x666f | 0x6780..=0x683f | 0x6900..=0x69af => return Some(Chip::new("gcn", false, false)),
+        0x6600..=0x666f | 0x6780..=0x683f | 0x6900..=0x69af => {
+            return Some(Chip::new("gcn", false, false));
+        }
         0x7310..=0x731f => "gfx1010",
         0x7340..=0x734f => "gfx1012",
         0x7360..=0x736f => "gfx1011",
@@ -190,12 +200,18 @@ fn intel_chip(device: u32) -> Option<Chip> {
     let built_in = |architecture, matrix_units| Some(Chip::new(architecture, matrix_units, true));
     let card = |architecture, matrix_units| Some(Chip::new(architecture, matrix_units, false));
     match device {
-        0x0150..=0x016f | 0x0400..=0x042f | 0x0a00..=0x0a2f | 0x0d00..=0x0d2f | 0x0f30..=0x0f33 => built_in("gen7", false),
+        0x0150..=0x016f | 0x0400..=0x042f | 0x0a00..=0x0a2f | 0x0d00..=0x0d2f | 0x0f30..=0x0f33 => {
+            built_in("gen7", false)
+        }
         0x1600..=0x163f | 0x22b0..=0x22b3 => built_in("gen8", false),
-        0x1900..=0x193f | 0x3184 | 0x3185 | 0x3e90..=0x3eaf | 0x5900..=0x593f => built_in("gen9", false),
+        0x1900..=0x193f | 0x3184 | 0x3185 | 0x3e90..=0x3eaf | 0x5900..=0x593f => {
+            built_in("gen9", false)
+        }
         0x5a84 | 0x5a85 | 0x87c0 | 0x87ca | 0x9b00..=0x9bff => built_in("gen9", false),
         0x4540..=0x457f | 0x4e50..=0x4e7f | 0x8a50..=0x8a7f => built_in("gen11", false),
-        0x4600..=0x46ff | 0x4c80..=0x4c9f | 0x9a40..=0x9aff | 0xa720..=0xa7af => built_in("xe1", false),
+        0x4600..=0x46ff | 0x4c80..=0x4c9f | 0x9a40..=0x9aff | 0xa720..=0xa7af => {
+            built_in("xe1", false)
+        }
         // Of Meteor Lake and Arrow Lake, only Arrow Lake H has XMX.
         0x7d51 | 0x7dd1 => built_in("xe1", true),
         0x7d40..=0x7dd5 | 0xb640 => built_in("xe1", false),

@@ -31,9 +31,13 @@ impl Doctor<'_, '_> {
     fn check_reach(&mut self, card: &Card, gpu: &Gpu, device: &LinuxDevice) -> bool {
         let name = &gpu.name;
         let access = device.node.as_ref().map(|node| node.access);
-        let lacks_libraries = device.driver.as_deref() == Some("nvidia") && !card.has(Api::Nvml)
-            && self.facts.nvml.as_ref().is_none_or(|it| it.init_error != Some(crate::facts::NvmlError::VERSION_MISMATCH))
-            && self.facts.is_complete();
+        let lacks_libraries =
+            device.driver.as_deref() == Some("nvidia")
+                && !card.has(Api::Nvml)
+                && self.facts.nvml.as_ref().is_none_or(|it| {
+                    it.init_error != Some(crate::facts::NvmlError::VERSION_MISMATCH)
+                })
+                && self.facts.is_complete();
         match (device.driver.as_deref(), &device.node) {
             (Some(driver @ ("vfio-pci" | "pci-stub")), _) => self.report(
                 Code::NoKernelDriver, self.withheld(), Some(gpu),
@@ -63,15 +67,26 @@ impl Doctor<'_, '_> {
 
     /// ROCm needs `/dev/kfd`, which Vulkan does without.
     fn check_compute_node(&mut self, row: usize, card: &Card, gpu: &Gpu) {
-        let kfd = self.facts.linux.as_ref().and_then(|linux| linux.kfd.as_ref()).filter(|_| card.has(Api::Rocm));
+        let kfd = self
+            .facts
+            .linux
+            .as_ref()
+            .and_then(|linux| linux.kfd.as_ref())
+            .filter(|_| card.has(Api::Rocm));
         let severity = self.loss(row, Api::Rocm, Severity::Info);
         match kfd {
             Some(node) if node.access == Access::Denied => self.report_denied(gpu, node, severity),
-            Some(node) if node.access == Access::Missing && self.facts.host.container => self.report(
-                Code::ContainerLacksGpu, severity, Some(gpu),
-                format!("This container was not given /dev/kfd, so ROCm cannot use {}.", gpu.name),
-                "Start the container with `--device /dev/kfd`.",
-            ),
+            Some(node) if node.access == Access::Missing && self.facts.host.container => self
+                .report(
+                    Code::ContainerLacksGpu,
+                    severity,
+                    Some(gpu),
+                    format!(
+                        "This container was not given /dev/kfd, so ROCm cannot use {}.",
+                        gpu.name
+                    ),
+                    "Start the container with `--device /dev/kfd`.",
+                ),
             _ => return,
         }
         self.explain(row, &[Api::Rocm]);
@@ -82,8 +97,12 @@ impl Doctor<'_, '_> {
         let group = node.group.as_deref().unwrap_or(&number);
         let shown = node.group.as_ref().map_or(number.clone(), |name| format!("{name} ({number})"));
         let fix = match node.group_id {
-            _ if self.facts.host.container => format!("Start the container with `--group-add {number}`."),
-            Some(0) => "Give the node to a group that the account is in, with a udev rule.".to_owned(),
+            _ if self.facts.host.container => {
+                format!("Start the container with `--group-add {number}`.")
+            }
+            Some(0) => {
+                "Give the node to a group that the account is in, with a udev rule.".to_owned()
+            }
             _ => format!("As root, run `usermod -aG {group} ACCOUNT`, then log in again."),
         };
         self.report(
@@ -97,10 +116,16 @@ impl Doctor<'_, '_> {
     fn check_container_capabilities(&mut self, row: usize, card: &Card, gpu: &Gpu) {
         let by_default = self.facts.variable("NVIDIA_VISIBLE_DEVICES").map(|_| "compute,utility");
         let granted = self.facts.variable("NVIDIA_DRIVER_CAPABILITIES").or(by_default);
-        let Some(granted) = granted.filter(|_| card.has(Api::Nvml) && !self.facts.host.wsl) else { return };
+        let Some(granted) = granted.filter(|_| card.has(Api::Nvml) && !self.facts.host.wsl) else {
+            return;
+        };
         let lacks_cuda = self.facts.status("cuda") == Some(crate::Status::Absent);
-        for (capability, route, is_missing) in [("graphics", Api::Vulkan, !card.has(Api::Vulkan)), ("compute", Api::Cuda, lacks_cuda)] {
-            if is_missing && !granted.split(',').any(|it| it.trim() == "all" || it.trim() == capability) {
+        for (capability, route, is_missing) in
+            [("graphics", Api::Vulkan, !card.has(Api::Vulkan)), ("compute", Api::Cuda, lacks_cuda)]
+        {
+            if is_missing
+                && !granted.split(',').any(|it| it.trim() == "all" || it.trim() == capability)
+            {
                 self.report(
                     Code::ContainerLacksGpu,
                     self.loss(row, route, super::warning_if(route == Api::Cuda)),
@@ -114,7 +139,9 @@ impl Doctor<'_, '_> {
     }
 
     fn check_virtio(&mut self) {
-        let is_virtio = |it: &crate::resolve::SetAside| it.entry.vendor_id == Some(vendor_id::VIRTIO) && it.entry.render_minor.is_some();
+        let is_virtio = |it: &crate::resolve::SetAside| {
+            it.entry.vendor_id == Some(vendor_id::VIRTIO) && it.entry.render_minor.is_some()
+        };
         if !self.any_usable && self.survey.machine.set_aside.iter().any(is_virtio) {
             self.report(
                 Code::VulkanDriverMissing, Severity::Info, None,

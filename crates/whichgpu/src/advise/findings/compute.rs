@@ -9,7 +9,8 @@ use crate::{
 
 /// The targets that ollama's ROCm 7 build has kernels for.
 const ROCM_TARGETS: [&str; 12] = [
-    "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1101", "gfx1102", "gfx1150", "gfx1151", "gfx1200", "gfx1201",
+    "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1101", "gfx1102", "gfx1150",
+    "gfx1151", "gfx1200", "gfx1201",
 ];
 
 /// The JetPack of a Tegra release, where ollama has a build of its own for it.
@@ -21,15 +22,37 @@ pub fn jetpack(tegra_release: u32) -> Option<u32> {
 pub fn cuda_advice(code: Option<u32>, tegra_release: Option<u32>) -> (&'static str, String) {
     let (meaning, fix) = match (code, tegra_release.and_then(jetpack)) {
         (Some(35), Some(jetpack)) => {
-            return ("the CUDA runtime is not JetPack's", format!("Use a build for JetPack. For ollama, set JETSON_JETPACK={jetpack}."));
+            return (
+                "the CUDA runtime is not JetPack's",
+                format!("Use a build for JetPack. For ollama, set JETSON_JETPACK={jetpack}."),
+            );
         }
-        (Some(35), None) => ("the driver is older than the CUDA runtime", "Update NVIDIA's driver, or use a build for an older CUDA."),
-        (Some(34), _) => ("the library is the toolkit's stub", "Take the toolkit's `stubs` folder out of LD_LIBRARY_PATH."),
-        (Some(46), _) => ("the devices are busy or unavailable", "Another process holds the GPU in exclusive mode; `nvidia-smi` shows which."),
-        (Some(100), _) => ("it finds no device", "Check CUDA_VISIBLE_DEVICES, and that /dev/nvidia* exist and can be opened."),
-        (Some(802), _) => ("the system is not ready", "Start nvidia-fabricmanager, in the driver's version."),
-        (Some(803 | 804), _) => ("the library and the kernel module differ", "Reboot, or remove the stray libcuda."),
-        (Some(999), _) => ("an unknown error, usual after a suspend", "Reload nvidia_uvm (`rmmod nvidia_uvm && modprobe nvidia_uvm`, as root), or reboot."),
+        (Some(35), None) => (
+            "the driver is older than the CUDA runtime",
+            "Update NVIDIA's driver, or use a build for an older CUDA.",
+        ),
+        (Some(34), _) => (
+            "the library is the toolkit's stub",
+            "Take the toolkit's `stubs` folder out of LD_LIBRARY_PATH.",
+        ),
+        (Some(46), _) => (
+            "the devices are busy or unavailable",
+            "Another process holds the GPU in exclusive mode; `nvidia-smi` shows which.",
+        ),
+        (Some(100), _) => (
+            "it finds no device",
+            "Check CUDA_VISIBLE_DEVICES, and that /dev/nvidia* exist and can be opened.",
+        ),
+        (Some(802), _) => {
+            ("the system is not ready", "Start nvidia-fabricmanager, in the driver's version.")
+        }
+        (Some(803 | 804), _) => {
+            ("the library and the kernel module differ", "Reboot, or remove the stray libcuda.")
+        }
+        (Some(999), _) => (
+            "an unknown error, usual after a suspend",
+            "Reload nvidia_uvm (`rmmod nvidia_uvm && modprobe nvidia_uvm`, as root), or reboot.",
+        ),
         _ => ("its initialisation failed", "Reboot; if it persists, reinstall NVIDIA's driver."),
     };
     (meaning, fix.to_owned())
@@ -51,14 +74,22 @@ impl Doctor<'_, '_> {
     fn check_nvidia_versions(&mut self) {
         let (nvml, cuda) = (self.facts.nvml.as_ref(), self.facts.cuda.as_ref());
         let library = match (nvml, cuda) {
-            (Some(nvml), _) if nvml.init_error == Some(NvmlError::VERSION_MISMATCH) => &nvml.library,
+            (Some(nvml), _) if nvml.init_error == Some(NvmlError::VERSION_MISMATCH) => {
+                &nvml.library
+            }
             (_, Some(cuda)) if matches!(cuda.init_error, Some(803 | 804)) => &cuda.library,
             _ => return,
         };
         let module = self.facts.linux.as_ref().and_then(|it| it.nvidia_module_version.as_deref());
-        let module = module.or(nvml.and_then(|it| it.driver_version.as_deref())).unwrap_or("of an unknown version");
+        let module = module
+            .or(nvml.and_then(|it| it.driver_version.as_deref()))
+            .unwrap_or("of an unknown version");
         let path = library.as_deref().unwrap_or("NVIDIA's library");
-        let version = path.split_once(".so.").map(|(_, it)| it).filter(|it| it.contains('.')).unwrap_or("of another version");
+        let version = path
+            .split_once(".so.")
+            .map(|(_, it)| it)
+            .filter(|it| it.contains('.'))
+            .unwrap_or("of another version");
         self.report(
             Code::NvidiaVersionMismatch, Severity::Error, None,
             format!("NVIDIA's kernel module is {module}, but {path} is {version}, so CUDA cannot start."),
@@ -75,22 +106,46 @@ impl Doctor<'_, '_> {
         let is_bound = card.linux().is_some_and(|it| it.driver.as_deref() == Some("nvidia"));
         let error = match card.nvml() {
             Some(device) => device.memory_error.filter(|it| !it.is_refusal()),
-            None => nvml.filter(|_| is_bound && !card.ambiguous).and_then(|it| it.init_error.or(it.unopened.first().copied())),
+            None => nvml
+                .filter(|_| is_bound && !card.ambiguous)
+                .and_then(|it| it.init_error.or(it.unopened.first().copied())),
         };
-        let node = card.linux().and_then(|it| it.node.as_ref()).filter(|it| it.access == Access::Denied);
+        let node =
+            card.linux().and_then(|it| it.node.as_ref()).filter(|it| it.access == Access::Denied);
         if let Some(node) = node.filter(|_| !card.has(Api::Nvml)) {
             self.report_denied(gpu, node, severity);
         } else if let Some(error) = error {
             let fix = "Look for Xid errors in `dmesg`, then reboot. If it returns, check the card's power and seating.";
-            self.report(Code::NvidiaDriverFailed, severity, Some(gpu), format!("NVML cannot reach {}: {error}.", gpu.name), fix);
+            self.report(
+                Code::NvidiaDriverFailed,
+                severity,
+                Some(gpu),
+                format!("NVML cannot reach {}: {error}.", gpu.name),
+                fix,
+            );
             self.explain(row, ALL_ROUTES);
-        } else if let Some(code) = routes::cuda_failure(self.facts).filter(|_| is_bound || card.has(Api::Nvml)) {
+        } else if let Some(code) =
+            routes::cuda_failure(self.facts).filter(|_| is_bound || card.has(Api::Nvml))
+        {
             let (meaning, fix) = cuda_advice(Some(code), self.facts.host.tegra_release);
-            let message = format!("{} is listed, but CUDA does not start: error {code}, {meaning}.", gpu.name);
+            let message = format!(
+                "{} is listed, but CUDA does not start: error {code}, {meaning}.",
+                gpu.name
+            );
             self.report(Code::CudaInitFailed, severity, Some(gpu), message, fix);
-        } else if is_bound && !gpu.is_usable() && self.facts.status("nvml") == Some(Status::Absent) {
-            let message = format!("NVIDIA's kernel module drives {}, but the driver's libraries are not installed.", gpu.name);
-            self.report(Code::NvidiaDriverFailed, severity, Some(gpu), message, "Install the rest of NVIDIA's driver, in the kernel module's version.");
+        } else if is_bound && !gpu.is_usable() && self.facts.status("nvml") == Some(Status::Absent)
+        {
+            let message = format!(
+                "NVIDIA's kernel module drives {}, but the driver's libraries are not installed.",
+                gpu.name
+            );
+            self.report(
+                Code::NvidiaDriverFailed,
+                severity,
+                Some(gpu),
+                message,
+                "Install the rest of NVIDIA's driver, in the kernel module's version.",
+            );
             self.explain(row, ALL_ROUTES);
         } else {
             return;
@@ -99,12 +154,28 @@ impl Doctor<'_, '_> {
     }
 
     fn check_rocm_target(&mut self, row: usize, card: &Card, gpu: &Gpu) {
-        let is_overridden = self.facts.environment.iter().flatten().any(|(name, _)| name.starts_with("HSA_OVERRIDE_GFX_VERSION"));
-        let is_listed = self.comparison.is_some_and(|it| it.on(row).any(|pair| pair.device.api == Some(Api::Rocm)) && it.runtime.is_ollama);
-        let Some(target) = card.chip.gfx_target.as_deref().filter(|it| !ROCM_TARGETS.contains(it) && !is_overridden && !is_listed) else { return };
+        let is_overridden = self
+            .facts
+            .environment
+            .iter()
+            .flatten()
+            .any(|(name, _)| name.starts_with("HSA_OVERRIDE_GFX_VERSION"));
+        let is_listed = self.comparison.is_some_and(|it| {
+            it.on(row).any(|pair| pair.device.api == Some(Api::Rocm)) && it.runtime.is_ollama
+        });
+        let Some(target) = card
+            .chip
+            .gfx_target
+            .as_deref()
+            .filter(|it| !ROCM_TARGETS.contains(it) && !is_overridden && !is_listed)
+        else {
+            return;
+        };
         // An override works only between targets of one instruction set.
         let fix = match target {
-            "gfx1031" | "gfx1032" | "gfx1033" | "gfx1034" | "gfx1035" | "gfx1036" => "Set HSA_OVERRIDE_GFX_VERSION=10.3.0, or use a Vulkan build.",
+            "gfx1031" | "gfx1032" | "gfx1033" | "gfx1034" | "gfx1035" | "gfx1036" => {
+                "Set HSA_OVERRIDE_GFX_VERSION=10.3.0, or use a Vulkan build."
+            }
             "gfx1103" => "Set HSA_OVERRIDE_GFX_VERSION=11.0.2, or use a Vulkan build.",
             _ => "No override is known to work. Use a Vulkan build, or build for this target.",
         };
@@ -114,7 +185,8 @@ impl Doctor<'_, '_> {
             () if self.runtime_needs(row, Api::Rocm) => Severity::Error,
             () => super::warning_if(!gpu.works_on(Api::Vulkan)),
         };
-        let message = format!("{} is {target}, for which common ROCm builds have no kernels.", gpu.name);
+        let message =
+            format!("{} is {target}, for which common ROCm builds have no kernels.", gpu.name);
         self.report(Code::RocmTargetUnsupported, severity, Some(gpu), message, fix);
         self.explain(row, &[Api::Rocm]);
     }

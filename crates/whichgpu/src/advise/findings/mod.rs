@@ -36,7 +36,11 @@ struct Doctor<'d, 'a> {
 
 const ALL_ROUTES: &[Api] = &[Api::Cuda, Api::Rocm, Api::Vulkan, Api::Metal];
 
-pub(super) fn all(survey: &Survey, comparison: Option<&Comparison>, thorough: bool) -> Vec<Finding> {
+pub(super) fn all(
+    survey: &Survey,
+    comparison: Option<&Comparison>,
+    thorough: bool,
+) -> Vec<Finding> {
     let mut doctor = Doctor {
         survey,
         facts: survey.facts,
@@ -61,9 +65,22 @@ pub(super) fn all(survey: &Survey, comparison: Option<&Comparison>, thorough: bo
 }
 
 impl Doctor<'_, '_> {
-    fn report(&mut self, code: FindingCode, severity: Severity, gpu: Option<&Gpu>, message: impl Into<String>, fix: impl Into<String>) {
+    fn report(
+        &mut self,
+        code: FindingCode,
+        severity: Severity,
+        gpu: Option<&Gpu>,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) {
         let gpu = gpu.map(|gpu| gpu.id.clone());
-        self.findings.push(Finding { code, severity, gpu, message: message.into(), fix: fix.into() });
+        self.findings.push(Finding {
+            code,
+            severity,
+            gpu,
+            message: message.into(),
+            fix: fix.into(),
+        });
     }
 
     fn explain(&mut self, row: usize, routes: &[Api]) {
@@ -81,7 +98,11 @@ impl Doctor<'_, '_> {
 
     /// A lost route is an error if it was the GPU's last, or the named runtime's.
     fn loss(&self, row: usize, route: Api, otherwise: Severity) -> Severity {
-        if self.survey.gpus[row].is_usable() && !self.runtime_needs(row, route) { otherwise } else { Severity::Error }
+        if self.survey.gpus[row].is_usable() && !self.runtime_needs(row, route) {
+            otherwise
+        } else {
+            Severity::Error
+        }
     }
 
     /// Whether models on this GPU go through Vulkan, as far as can be told.
@@ -89,7 +110,9 @@ impl Doctor<'_, '_> {
         let gpu = &self.survey.gpus[row];
         match self.comparison.filter(|it| it.on(row).next().is_some()) {
             Some(comparison) => comparison.on(row).all(|pair| pair.device.api == Some(Api::Vulkan)),
-            None => gpu.works_on(Api::Vulkan) && !gpu.works_on(Api::Cuda) && !gpu.works_on(Api::Metal),
+            None => {
+                gpu.works_on(Api::Vulkan) && !gpu.works_on(Api::Cuda) && !gpu.works_on(Api::Metal)
+            }
         }
     }
 }
@@ -106,12 +129,23 @@ pub fn assignments(variables: &Variables) -> String {
 /// The checks whose facts are missing.
 pub(super) fn not_run(survey: &Survey, comparison: Option<&Comparison>) -> Vec<SkippedCheck> {
     let facts = survey.facts;
-    let why = |source| facts.source(source).and_then(|it| it.detail.clone()).unwrap_or_else(|| "it was not asked".to_owned());
-    let is_unasked = |source| facts.is_probed() && matches!(facts.status(source), None | Some(Status::Absent | Status::Skipped));
+    let why = |source| {
+        facts
+            .source(source)
+            .and_then(|it| it.detail.clone())
+            .unwrap_or_else(|| "it was not asked".to_owned())
+    };
+    let is_unasked = |source| {
+        facts.is_probed()
+            && matches!(facts.status(source), None | Some(Status::Absent | Status::Skipped))
+    };
     let has_nvidia = survey.gpus.iter().any(|gpu| gpu.vendor == Vendor::Nvidia);
-    let lacks_banner = |it: &Comparison| it.pairs.iter().any(|it| it.device.api == Some(Api::Vulkan) && it.device.banner.is_none());
+    let lacks_banner = |it: &Comparison| {
+        it.pairs.iter().any(|it| it.device.api == Some(Api::Vulkan) && it.device.banner.is_none())
+    };
     let lacks_features = survey.gpus.iter().any(|gpu| gpu.verdict.level == crate::Level::Unknown);
-    let ask_for_recording = "a dump or log does not hold them; ask for `whichgpu record`".to_owned();
+    let ask_for_recording =
+        "a dump or log does not hold them; ask for `whichgpu record`".to_owned();
     let checks = [
         (!facts.is_probed(), "kernel drivers, device access, installed drivers and variables", ask_for_recording),
         (has_nvidia && is_unasked("cuda"), "whether CUDA starts", why("cuda")),

@@ -8,7 +8,8 @@ use crate::{
 /// A package's name under apt, dnf, pacman, zypper and apk.
 type Names<'a> = [&'a str; 5];
 
-const LOADER: Names = ["libvulkan1", "vulkan-loader", "vulkan-icd-loader", "libvulkan1", "vulkan-loader"];
+const LOADER: Names =
+    ["libvulkan1", "vulkan-loader", "vulkan-icd-loader", "libvulkan1", "vulkan-loader"];
 
 /// Libraries that drivers need and minimal images lack.
 const LIBRARIES: [(&str, Names); 5] = [
@@ -35,7 +36,8 @@ fn install(facts: &Facts, names: Names, description: &str) -> String {
     }
 }
 
-const VENDOR_DRIVER: &str = "Install the current driver from the GPU's maker, which includes Vulkan.";
+const VENDOR_DRIVER: &str =
+    "Install the current driver from the GPU's maker, which includes Vulkan.";
 
 pub fn loader(facts: &Facts) -> String {
     match facts.host.os {
@@ -47,7 +49,9 @@ pub fn loader(facts: &Facts) -> String {
 
 pub fn vulkan_driver(facts: &Facts, vendor: Vendor, kernel_driver: Option<&str>) -> String {
     const MESA: &str = "mesa-vulkan-drivers";
-    let mesa = |[pacman, zypper, apk]: [&str; 3]| install(facts, [MESA, MESA, pacman, zypper, apk], "Mesa's Vulkan driver for it");
+    let mesa = |[pacman, zypper, apk]: [&str; 3]| {
+        install(facts, [MESA, MESA, pacman, zypper, apk], "Mesa's Vulkan driver for it")
+    };
     match vendor {
         _ if facts.is_on(Os::Windows) => VENDOR_DRIVER.to_owned(),
         _ if facts.host.wsl => "WSL2 has no native Vulkan driver. Use CUDA, or a build of Mesa with Dozen.".to_owned(),

@@ -21,7 +21,13 @@ pub struct Candidate<'s> {
 
 impl<'s> Candidate<'s> {
     /// The candidate, or why the GPU is none. `query` is how the user named it, if they did.
-    pub(super) fn admit(survey: &'s Survey, row: usize, selection: &Selection, api: Option<Api>, query: Option<&str>) -> Result<Self, String> {
+    pub(super) fn admit(
+        survey: &'s Survey,
+        row: usize,
+        selection: &Selection,
+        api: Option<Api>,
+        query: Option<&str>,
+    ) -> Result<Self, String> {
         let gpu = &survey.gpus[row];
         if let Some(kind) = selection.kind.filter(|&kind| kind != gpu.kind) {
             return Err(format!("it is not {kind}"));
@@ -29,13 +35,23 @@ impl<'s> Candidate<'s> {
         if let Some(vendor) = selection.vendor.filter(|&vendor| vendor != gpu.vendor) {
             return Err(format!("its vendor is not {vendor}"));
         }
-        let mut routes: Vec<_> = gpu.routes.iter().filter(|it| it.is_usable() && api.is_none_or(|api| it.api == api)).collect();
+        let mut routes: Vec<_> = gpu
+            .routes
+            .iter()
+            .filter(|it| it.is_usable() && api.is_none_or(|api| it.api == api))
+            .collect();
         if routes.is_empty() {
             let reason = match api.filter(|_| gpu.is_usable()) {
-                Some(api) => gpu.route(api).map_or(format!("it has no {} route", api.title()), |it| it.reason.clone()),
+                Some(api) => gpu
+                    .route(api)
+                    .map_or(format!("it has no {} route", api.title()), |it| it.reason.clone()),
                 None => gpu.verdict.reason.clone(),
             };
-            return Err(reason.trim_end_matches('.').replacen("It ", "it ", 1).replacen("The ", "the ", 1).replacen("No ", "no ", 1));
+            return Err(reason
+                .trim_end_matches('.')
+                .replacen("It ", "it ", 1)
+                .replacen("The ", "the ", 1)
+                .replacen("No ", "no ", 1));
         }
         if !selection.ignore_env {
             keep_visible(survey, row, &mut routes)?;
@@ -54,8 +70,15 @@ impl<'s> Candidate<'s> {
             };
             match has {
                 Some(true) => {}
-                Some(false) => return Err(format!("it lacks {feature} through {}", route.api.title())),
-                None => return Err(format!("it is not known to have {feature} through {}", route.api.title())),
+                Some(false) => {
+                    return Err(format!("it lacks {feature} through {}", route.api.title()));
+                }
+                None => {
+                    return Err(format!(
+                        "it is not known to have {feature} through {}",
+                        route.api.title()
+                    ));
+                }
             }
         }
         Ok(Self { row, gpu, routes, slice })
@@ -67,9 +90,13 @@ impl<'s> Candidate<'s> {
 
     /// The pool that its route can reach.
     pub fn pool(&self) -> Pool {
-        let whole = Pool { total_bytes: self.gpu.memory.total_bytes, free_bytes: self.gpu.memory.free_bytes };
+        let whole = Pool {
+            total_bytes: self.gpu.memory.total_bytes,
+            free_bytes: self.gpu.memory.free_bytes,
+        };
         let is_whole = self.routes[0].memory == Pool::default() || !self.gpu.partitions.is_empty();
-        self.slice.map_or(if is_whole { whole } else { self.routes[0].memory }, |slice| slice.memory)
+        self.slice
+            .map_or(if is_whole { whole } else { self.routes[0].memory }, |slice| slice.memory)
     }
 
     /// What it is judged to hold: its free memory, or if that is unknown, its total.
@@ -88,7 +115,12 @@ impl<'s> Candidate<'s> {
     /// Lower is better. Where memory is needed, a known fit comes before a presumed one.
     pub fn rank(&self, selection: &Selection) -> (bool, Level, Reverse<(bool, u64)>, usize) {
         let is_known = self.pool().free_bytes.is_some();
-        (selection.need.is_some() && !is_known, self.routes[0].level, Reverse((is_known, self.room())), self.row)
+        (
+            selection.need.is_some() && !is_known,
+            self.routes[0].level,
+            Reverse((is_known, self.room())),
+            self.row,
+        )
     }
 }
 
@@ -96,10 +128,17 @@ impl<'s> Candidate<'s> {
 /// card, unless another backend's variable names it.
 fn keep_visible(survey: &Survey, row: usize, routes: &mut Vec<&Route>) -> Result<(), String> {
     let gpu = &survey.gpus[row];
-    let listings = || gpu.routes.iter().filter(|it| it.is_usable()).filter_map(|it| Some((it.api, survey.listings.of(it.api)?)));
+    let listings = || {
+        gpu.routes
+            .iter()
+            .filter(|it| it.is_usable())
+            .filter_map(|it| Some((it.api, survey.listings.of(it.api)?)))
+    };
     let hidden = |variable| format!("{variable} hides it (--ignore-env overrides that)");
     if !listings().any(|(_, listing)| listing.names(row)) {
-        for (api, listing) in listings().filter(|(api, it)| !(*api == Api::Vulkan && it.is_switched_off())) {
+        for (api, listing) in
+            listings().filter(|(api, it)| !(*api == Api::Vulkan && it.is_switched_off()))
+        {
             match (listing.variable, listing.shows(row)) {
                 (Some(variable), Some(false)) => return Err(hidden(variable)),
                 (Some(variable), None) => {
@@ -119,11 +158,28 @@ fn keep_visible(survey: &Survey, row: usize, routes: &mut Vec<&Route>) -> Result
 }
 
 /// A process can use one MIG slice: the one that is named, or the emptiest that is allowed.
-fn best_slice<'s>(survey: &Survey, gpu: &'s Gpu, selection: &Selection, query: Option<&str>) -> Option<&'s Partition> {
+fn best_slice<'s>(
+    survey: &Survey,
+    gpu: &'s Gpu,
+    selection: &Selection,
+    query: Option<&str>,
+) -> Option<&'s Partition> {
     let slices = || gpu.partitions.iter().filter(|it| it.id.starts_with("MIG-"));
-    let tokens: Vec<_> = survey.facts.variable(CUDA_VARIABLE).filter(|_| !selection.ignore_env).into_iter().flat_map(|it| it.split(',')).collect();
-    let is_listed = |slice: &&Partition| tokens.iter().any(|token| token.trim().starts_with("MIG-") && slice.id.starts_with(token.trim()));
-    let emptiest = |a: &'s Partition, b: &'s Partition| if b.memory.free_bytes > a.memory.free_bytes { b } else { a };
+    let tokens: Vec<_> = survey
+        .facts
+        .variable(CUDA_VARIABLE)
+        .filter(|_| !selection.ignore_env)
+        .into_iter()
+        .flat_map(|it| it.split(','))
+        .collect();
+    let is_listed = |slice: &&Partition| {
+        tokens
+            .iter()
+            .any(|token| token.trim().starts_with("MIG-") && slice.id.starts_with(token.trim()))
+    };
+    let emptiest = |a: &'s Partition, b: &'s Partition| {
+        if b.memory.free_bytes > a.memory.free_bytes { b } else { a }
+    };
     (slices().find(|it| query.is_some_and(|query| query.trim().eq_ignore_ascii_case(&it.id))))
         .or_else(|| slices().filter(is_listed).reduce(emptiest))
         .or_else(|| slices().reduce(emptiest))

@@ -127,8 +127,16 @@ impl Selection {
 
     /// The command that will be started. Its name gives the runtime, and its own `--device` is
     /// respected. Where llama.cpp needs devices named, a live pick runs it with `--list-devices`.
-    pub fn command(self, program: impl Into<PathBuf>, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        Self { program: Some(program.into()), arguments: arguments.into_iter().map(Into::into).collect(), ..self }
+    pub fn command(
+        self,
+        program: impl Into<PathBuf>,
+        arguments: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Self {
+        Self {
+            program: Some(program.into()),
+            arguments: arguments.into_iter().map(Into::into).collect(),
+            ..self
+        }
     }
 
     pub(crate) fn program_name(&self) -> Option<String> {
@@ -143,9 +151,11 @@ impl Selection {
     }
 
     pub(crate) fn target(&self) -> Option<Runtime> {
-        (self.runtime)
-            .or(self.llama_program().map(|_| Runtime::LlamaCpp))
-            .or((self.program_name().as_deref() == Some("ollama")).then_some(Runtime::Ollama))
+        (self.runtime).or(self.llama_program().map(|_| Runtime::LlamaCpp)).or((self
+            .program_name()
+            .as_deref()
+            == Some("ollama"))
+        .then_some(Runtime::Ollama))
     }
 
     pub(crate) fn has_device_argument(&self) -> bool {
@@ -162,9 +172,13 @@ impl Selection {
             _ => None,
         };
         match (self.api, implied) {
-            (Some(api), Some(other)) if api != other => Err(Error::argument(format!("settings for {other} cannot use the {api} route"))),
+            (Some(api), Some(other)) if api != other => {
+                Err(Error::argument(format!("settings for {other} cannot use the {api} route")))
+            }
             (Some(api), _) if !matches!(api, Api::Cuda | Api::Rocm | Api::Vulkan | Api::Metal) => {
-                Err(Error::argument(format!("{api} is not a route: use cuda, rocm, vulkan or metal")))
+                Err(Error::argument(format!(
+                    "{api} is not a route: use cuda, rocm, vulkan or metal"
+                )))
             }
             _ => Ok(self.api.or(implied)),
         }

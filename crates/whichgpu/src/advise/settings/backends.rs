@@ -28,7 +28,10 @@ impl Maker<'_, '_> {
 
     /// Notes which chosen GPUs a backend will list, and gives their tokens in order.
     fn show<T>(&mut self, api: Api, tokens: impl Fn(&Self, &Candidate) -> Vec<T>) -> Vec<T> {
-        let each = self.chosen.iter().enumerate().flat_map(|(place, it)| tokens(self, it).into_iter().map(move |token| (place, token)));
+        let each =
+            self.chosen.iter().enumerate().flat_map(|(place, it)| {
+                tokens(self, it).into_iter().map(move |token| (place, token))
+            });
         let (places, tokens) = each.unzip();
         self.shown.push((api, places));
         tokens
@@ -41,17 +44,25 @@ impl Maker<'_, '_> {
     }
 
     pub(super) fn cuda(&mut self) {
-        let may_hide_one = matches!(self.survey.facts.status("nvml"), Some(Status::Crashed | Status::TimedOut));
+        let may_hide_one =
+            matches!(self.survey.facts.status("nvml"), Some(Status::Crashed | Status::TimedOut));
         if !self.has_vendor(Vendor::Nvidia) && !may_hide_one {
             return;
         }
-        let uuid = |maker: &Self, it: &Candidate| maker.card(it).entries.iter().find_map(Entry::nvidia_uuid);
+        let uuid = |maker: &Self, it: &Candidate| {
+            maker.card(it).entries.iter().find_map(Entry::nvidia_uuid)
+        };
         if self.chosen.iter().any(|it| it.has(Api::Cuda) && uuid(self, it).is_none()) {
             return;
         }
         let tokens = self.show(Api::Cuda, |maker, it| {
             let whole = uuid(maker, it).map(|uuid| format!("GPU-{uuid}"));
-            it.slice.map(|slice| slice.id.clone()).or(whole).filter(|_| maker.may_have(it, Api::Cuda)).into_iter().collect()
+            it.slice
+                .map(|slice| slice.id.clone())
+                .or(whole)
+                .filter(|_| maker.may_have(it, Api::Cuda))
+                .into_iter()
+                .collect()
         });
         self.set(CUDA_VARIABLE, list(tokens, "-1"));
     }
@@ -61,13 +72,20 @@ impl Maker<'_, '_> {
         if !self.has_vendor(Vendor::Amd) || facts.is_on(Os::Macos) {
             return;
         }
-        let wants_rocm = |it: &&Candidate| it.gpu.vendor == Vendor::Amd && self.may_have(it, Api::Rocm);
+        let wants_rocm =
+            |it: &&Candidate| it.gpu.vendor == Vendor::Amd && self.may_have(it, Api::Rocm);
         let wanted = self.chosen.iter().filter(wants_rocm).count();
         let on_windows = facts.is_on(Os::Windows);
-        let is_order_known = if on_windows { facts.hip.is_some() } else { facts.linux.is_some() && !facts.host.wsl };
+        let is_order_known =
+            if on_windows { facts.hip.is_some() } else { facts.linux.is_some() && !facts.host.wsl };
         let ordinals = if is_order_known || wanted == 0 {
-            self.show(Api::Rocm, |_, it| (0..all.len()).filter(|&ordinal| all[ordinal].row == Some(it.row) && it.has(Api::Rocm)).collect())
-        } else if wanted == self.survey.gpus.iter().filter(|gpu| gpu.vendor == Vendor::Amd).count() {
+            self.show(Api::Rocm, |_, it| {
+                (0..all.len())
+                    .filter(|&ordinal| all[ordinal].row == Some(it.row) && it.has(Api::Rocm))
+                    .collect()
+            })
+        } else if wanted == self.survey.gpus.iter().filter(|gpu| gpu.vendor == Vendor::Amd).count()
+        {
             // In whatever order, they are all of them.
             (0..wanted).collect()
         } else {
@@ -79,7 +97,9 @@ impl Maker<'_, '_> {
         }
         // HIP counts within what ROCr shows, and falls back on CUDA's variable.
         let renumbered = list(0..ordinals.len(), "-1");
-        let is_filtered = [HIP_VARIABLE, CUDA_VARIABLE, ORDINAL_VARIABLE].iter().any(|it| facts.variable(it).is_some());
+        let is_filtered = [HIP_VARIABLE, CUDA_VARIABLE, ORDINAL_VARIABLE]
+            .iter()
+            .any(|it| facts.variable(it).is_some());
         if is_filtered || self.settings.environment.contains_key(CUDA_VARIABLE) {
             self.set(HIP_VARIABLE, &renumbered);
         }
@@ -103,8 +123,16 @@ impl Maker<'_, '_> {
             return self.shown.extend(is_only_gpu.then(|| (Api::Vulkan, vec![0])));
         }
         let indices = self.show(Api::Vulkan, |maker, it| {
-            let mut usable = maker.card(it).vulkan_devices().filter(|(_, device)| routes::vulkan_shortfall(device).is_none());
-            usable.next().filter(|_| has_indices && it.has(Api::Vulkan)).map(|(index, _)| index).into_iter().collect()
+            let mut usable = maker
+                .card(it)
+                .vulkan_devices()
+                .filter(|(_, device)| routes::vulkan_shortfall(device).is_none());
+            usable
+                .next()
+                .filter(|_| has_indices && it.has(Api::Vulkan))
+                .map(|(index, _)| index)
+                .into_iter()
+                .collect()
         });
         if !indices.is_empty() {
             self.note_index_limits();
@@ -120,12 +148,20 @@ impl Maker<'_, '_> {
 
     fn note_index_limits(&mut self) {
         if !self.survey.facts.is_probed() {
-            self.settings.warnings.push("The Vulkan indices are vulkaninfo's, and a runtime may see another order.".to_owned());
+            self.settings.warnings.push(
+                "The Vulkan indices are vulkaninfo's, and a runtime may see another order."
+                    .to_owned(),
+            );
         }
         if self.survey.facts.vulkan_devices().len() > 1 {
-            self.settings.notes.push("The Vulkan indices hold only in this environment: pick again at each launch.".to_owned());
+            self.settings.notes.push(
+                "The Vulkan indices hold only in this environment: pick again at each launch."
+                    .to_owned(),
+            );
         }
-        if self.runtime == Some(Runtime::Vulkan) && self.survey.gpus.iter().any(|gpu| gpu.vendor != self.chosen[0].gpu.vendor) {
+        if self.runtime == Some(Runtime::Vulkan)
+            && self.survey.gpus.iter().any(|gpu| gpu.vendor != self.chosen[0].gpu.vendor)
+        {
             self.settings.notes.push(
                 "A program that ignores that variable can be kept to one driver with VK_LOADER_DRIVERS_SELECT, which changes the indices.".to_owned(),
             );
@@ -133,8 +169,12 @@ impl Maker<'_, '_> {
     }
 
     pub(super) fn metal(&mut self) {
-        let is_default = |maker: &Self, it: &Candidate| maker.card(it).metal().is_none_or(|device| device.system_default);
-        if let Some(stray) = self.chosen.iter().find(|it| it.has(Api::Metal) && !is_default(self, it)) {
+        let is_default = |maker: &Self, it: &Candidate| {
+            maker.card(it).metal().is_none_or(|device| device.system_default)
+        };
+        if let Some(stray) =
+            self.chosen.iter().find(|it| it.has(Api::Metal) && !is_default(self, it))
+        {
             self.settings.warnings.push(format!(
                 "ggml's Metal backend takes the system's default GPU, and no variable can steer it to {}. Attaching the main display to that GPU does.",
                 stray.gpu.name,

@@ -30,8 +30,21 @@ struct Maker<'m, 'a> {
 }
 
 /// Fails if the choice cannot be enforced.
-pub(super) fn make(survey: &Survey, chosen: &[Candidate], selection: &Selection, api: Option<Api>, list_devices: ListDevices) -> Result<Settings, String> {
-    let mut maker = Maker { survey, chosen, runtime: selection.target(), has_one_route: api.is_some(), settings: Settings::default(), shown: Vec::new() };
+pub(super) fn make(
+    survey: &Survey,
+    chosen: &[Candidate],
+    selection: &Selection,
+    api: Option<Api>,
+    list_devices: ListDevices,
+) -> Result<Settings, String> {
+    let mut maker = Maker {
+        survey,
+        chosen,
+        runtime: selection.target(),
+        has_one_route: api.is_some(),
+        settings: Settings::default(),
+        shown: Vec::new(),
+    };
     maker.repeat_workarounds();
     maker.cuda();
     maker.rocm();
@@ -54,7 +67,8 @@ impl Maker<'_, '_> {
 
     /// Raw indices hold only under the settings that discovery needed.
     fn repeat_workarounds(&mut self) {
-        if let Some(vulkan) = self.survey.facts.vulkan.as_ref().filter(|it| !it.settings.is_empty()) {
+        if let Some(vulkan) = self.survey.facts.vulkan.as_ref().filter(|it| !it.settings.is_empty())
+        {
             self.settings.environment.extend(vulkan.settings.clone());
             let settings = assignments(&vulkan.settings);
             self.settings.warnings.push(format!("Discovery had to leave out a Vulkan driver or layer, so the command does too: {settings}"));
@@ -69,7 +83,9 @@ impl Maker<'_, '_> {
         let lost = (0..self.chosen.len()).find(|&place| self.backends_of(place).next().is_none());
         let Some(name) = lost.map(|place| &self.chosen[place].gpu.name) else { return Ok(()) };
         if self.survey.facts.is_probed() {
-            return Err(format!("no index that can be trusted selects {name}; `whichgpu doctor` says why"));
+            return Err(format!(
+                "no index that can be trusted selects {name}; `whichgpu doctor` says why"
+            ));
         }
         self.settings.warnings.push(format!("This file holds no index or UUID that selects {name}. Run `whichgpu pick` on that machine."));
         Ok(())
@@ -84,8 +100,15 @@ impl Maker<'_, '_> {
         }
         let places = || 0..self.chosen.len();
         // A presumed ROCm route may not be in ollama's build, so Vulkan stays on beside it.
-        let needs_vulkan = places().any(|place| self.backends_of(place).all(|api| api != Api::Cuda) && self.backends_of(place).any(|api| api == Api::Vulkan));
-        let hides_vulkan = self.settings.environment.get(super::ggml_vulkan::VARIABLE).is_some_and(|it| it == "-1");
+        let needs_vulkan = places().any(|place| {
+            self.backends_of(place).all(|api| api != Api::Cuda)
+                && self.backends_of(place).any(|api| api == Api::Vulkan)
+        });
+        let hides_vulkan = self
+            .settings
+            .environment
+            .get(super::ggml_vulkan::VARIABLE)
+            .is_some_and(|it| it == "-1");
         if needs_vulkan || hides_vulkan {
             self.set("OLLAMA_VULKAN", if needs_vulkan { "1" } else { "0" });
         }

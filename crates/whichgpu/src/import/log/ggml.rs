@@ -46,7 +46,9 @@ impl Reader {
             .or_else(|| breakdown_row(line))
             .or_else(|| sycl_row(line));
         match seen {
-            Some(device) => self.see(Reporter::Ggml, &device.runtime_name.clone().unwrap_or_default(), device),
+            Some(device) => {
+                self.see(Reporter::Ggml, &device.runtime_name.clone().unwrap_or_default(), device)
+            }
             None if line.contains("ggml_metal_") => self.read_metal(line),
             None => self.read_status(line),
         }
@@ -54,18 +56,26 @@ impl Reader {
 
     fn read_status(&mut self, line: &str) {
         let list_of = |rest: &str| backend_named(rest.split_whitespace().nth(1)?);
-        if let Some(api) = after(line, "ound ").filter(|it| it.contains(" devices")).and_then(list_of) {
+        if let Some(api) =
+            after(line, "ound ").filter(|it| it.contains(" devices")).and_then(list_of)
+        {
             self.roster.end_run(api, Reporter::Ggml);
             self.facts.backends.insert(api);
             self.facts.has_listing = true;
-            self.rows_of = Some(api).filter(|&it| it != Api::Vulkan && it != Api::Sycl).or(self.rows_of);
-        } else if let Some((backend, why)) = after(line, "failed to initialize ").and_then(|it| it.split_once(':')) {
+            self.rows_of =
+                Some(api).filter(|&it| it != Api::Vulkan && it != Api::Sycl).or(self.rows_of);
+        } else if let Some((backend, why)) =
+            after(line, "failed to initialize ").and_then(|it| it.split_once(':'))
+        {
             if let Some(api) = backend_named(backend) {
                 self.fail(api, why);
             }
         } else if let Some(message) = after(line, "ggml_vulkan:").map(str::trim) {
             self.facts.backends.insert(Api::Vulkan);
-            if ["No devices found", "Invalid device index", "Error:"].iter().any(|it| message.starts_with(it)) {
+            if ["No devices found", "Invalid device index", "Error:"]
+                .iter()
+                .any(|it| message.starts_with(it))
+            {
                 self.fail(Api::Vulkan, message);
             }
         } else if let Some(loaded) = after(line, "load_backend: loaded ") {
@@ -79,18 +89,23 @@ impl Reader {
     fn compute_row(&self, line: &str) -> Option<LoggedDevice> {
         let (index, rest) = after(line, "Device ")?.split_once(": ")?;
         let index: u32 = index.parse().ok()?;
-        let (description, details) = rest.split_at(rest.find(", compute capability ").or_else(|| rest.find(", gfx"))?);
+        let (description, details) =
+            rest.split_at(rest.find(", compute capability ").or_else(|| rest.find(", gfx"))?);
         let value = |key| details.split(", ").find_map(|part| part.strip_prefix(key));
-        let gfx_target = value("gfx").and_then(|it| it.split([':', ' ']).next()).map(|it| format!("gfx{it}"));
+        let gfx_target =
+            value("gfx").and_then(|it| it.split([':', ' ']).next()).map(|it| format!("gfx{it}"));
         // Until 2025 ROCm's rows had a made-up compute capability.
-        let is_amd = gfx_target.is_some() || description.contains("AMD") || description.contains("Radeon");
+        let is_amd =
+            gfx_target.is_some() || description.contains("AMD") || description.contains("Radeon");
         let backend = match self.rows_of {
             _ if is_amd => "ROCm",
             Some(Api::Other) => "MUSA",
             _ => "CUDA",
         };
         Some(LoggedDevice {
-            compute_capability: value("compute capability ").and_then(compute_capability).filter(|_| backend == "CUDA"),
+            compute_capability: value("compute capability ")
+                .and_then(compute_capability)
+                .filter(|_| backend == "CUDA"),
             gfx_target,
             total_bytes: value("VRAM: ").and_then(mebibytes),
             free_bytes: value("VRAM: ").and_then(|it| mebibytes(after(it, "(")?)),
@@ -100,7 +115,11 @@ impl Reader {
     }
 
     fn read_metal(&mut self, line: &str) {
-        let named = |name: &str| LoggedDevice { api: Some(Api::Metal), description: name.trim().to_owned(), ..LoggedDevice::default() };
+        let named = |name: &str| LoggedDevice {
+            api: Some(Api::Metal),
+            description: name.trim().to_owned(),
+            ..LoggedDevice::default()
+        };
         let value = |key| after(after(line, key)?, "=").map(str::trim);
         if let Some(name) = after(line, "found device:") {
             let slot = self.roster.count(Api::Metal, Reporter::MetalFound).to_string();
@@ -108,9 +127,16 @@ impl Reader {
         }
         // The rest describes only the device that was picked, and ends the list of those found.
         self.roster.end_run(Api::Metal, Reporter::MetalFound);
-        let picked = if let Some(name) = after(line, "GPU name:").or_else(|| after(line, "picking default device:")).map(str::trim) {
+        let picked = if let Some(name) = after(line, "GPU name:")
+            .or_else(|| after(line, "picking default device:"))
+            .map(str::trim)
+        {
             // Newer builds print "MTL0", with the model in brackets or not at all.
-            named(if name.starts_with("MTL") { split_last_bracket(name).map_or("", |(_, model)| model) } else { name })
+            named(if name.starts_with("MTL") {
+                split_last_bracket(name).map_or("", |(_, model)| model)
+            } else {
+                name
+            })
         } else if let Some(unified) = value("hasUnifiedMemory") {
             LoggedDevice { integrated: unified.parse().ok(), ..named("") }
         } else if let Some(size) = value("recommendedMaxWorkingSetSize") {
@@ -130,17 +156,26 @@ fn megabytes(number: &str) -> Option<u64> {
 /// `ggml_vulkan: 0 = <name> (<driver>) | uma: 0 | ...`, or `Vulkan0: <name> | uma: 0 | ...`.
 fn banner(line: &str) -> Option<LoggedDevice> {
     let (head, fields) = line.split_at(line.find("| uma:")?);
-    let (index, title, has_driver) = match after(head, "ggml_vulkan:").and_then(|it| it.split_once(" = ")) {
-        Some((index, title)) => (index.trim().parse::<u32>().ok()?, title.trim(), true),
-        None => head.match_indices("Vulkan").find_map(|(at, word)| {
-            let (index, title) = head[at + word.len()..].split_once(": ")?;
-            Some((index.parse().ok()?, title.trim(), false))
-        })?,
-    };
+    let (index, title, has_driver) =
+        match after(head, "ggml_vulkan:").and_then(|it| it.split_once(" = ")) {
+            Some((index, title)) => (index.trim().parse::<u32>().ok()?, title.trim(), true),
+            None => head.match_indices("Vulkan").find_map(|(at, word)| {
+                let (index, title) = head[at + word.len()..].split_once(": ")?;
+                Some((index.parse().ok()?, title.trim(), false))
+            })?,
+        };
     // The oldest form has no driver, and a name can end in a bracket of its own.
-    let is_driver = |name: &str| has_driver || crate::facts::DriverId::from_driver_name(name).is_some();
-    let (description, driver) = split_last_bracket(title).filter(|(_, it)| is_driver(it)).map_or((title, None), |(name, it)| (name, Some(it)));
-    let value = |key: &str| fields.split('|').find_map(|field| field.trim().strip_prefix(key)?.strip_prefix(':')).map(str::trim);
+    let is_driver =
+        |name: &str| has_driver || crate::facts::DriverId::from_driver_name(name).is_some();
+    let (description, driver) = split_last_bracket(title)
+        .filter(|(_, it)| is_driver(it))
+        .map_or((title, None), |(name, it)| (name, Some(it)));
+    let value = |key: &str| {
+        fields
+            .split('|')
+            .find_map(|field| field.trim().strip_prefix(key)?.strip_prefix(':'))
+            .map(str::trim)
+    };
     let flag = |key| value(key).filter(|it| !it.is_empty()).map(|it| it != "0");
     let matrix_cores = value("matrix cores").and_then(|cores| match cores {
         "0" | "none" => Some("none"),
@@ -154,7 +189,9 @@ fn banner(line: &str) -> Option<LoggedDevice> {
         integer_dot: flag("int dot"),
         warp_size: value("warp size").and_then(|it| it.parse().ok()),
         // Last on a line that is cut, it would be a smaller number.
-        workgroup_memory_bytes: value("shared memory").and_then(|it| it.parse().ok()).filter(|_| matrix_cores.is_some()),
+        workgroup_memory_bytes: value("shared memory")
+            .and_then(|it| it.parse().ok())
+            .filter(|_| matrix_cores.is_some()),
         matrix_cores: matrix_cores.map(str::to_owned),
     };
     Some(LoggedDevice {
@@ -176,9 +213,16 @@ fn decision(line: &str) -> Option<LoggedDevice> {
     }
     let (subject, free) = after(line, "using device ")?.rsplit_once(" - ")?;
     let (before, last) = split_last_bracket(subject.trim())?;
-    let ((name, description), id) = split_last_bracket(before).map_or(((before, last), ""), |parts| (parts, last));
+    let ((name, description), id) =
+        split_last_bracket(before).map_or(((before, last), ""), |parts| (parts, last));
     let (pci, uuid) = (id.parse().ok(), parse_uuid(id));
-    Some(LoggedDevice { pci, uuid, free_bytes: mebibytes(free), fate: Some(Fate::Used), ..device(name, description)? })
+    Some(LoggedDevice {
+        pci,
+        uuid,
+        free_bytes: mebibytes(free),
+        fate: Some(Fate::Used),
+        ..device(name, description)?
+    })
 }
 
 /// `<name>: <description> (<total> MiB, <free> MiB free)`. Both a prefix and a description can
@@ -188,7 +232,8 @@ fn listing_row(line: &str) -> Option<LoggedDevice> {
     let (total, free) = figures.strip_suffix(" MiB free")?.split_once(" MiB, ")?;
     let named = head.match_indices(": ").find_map(|(at, _)| {
         let name = head[..at].split_whitespace().next_back()?;
-        let is_numbered = name.ends_with(|c: char| c.is_ascii_digit()) || matches!(name, "Metal" | "GPUOpenCL");
+        let is_numbered =
+            name.ends_with(|c: char| c.is_ascii_digit()) || matches!(name, "Metal" | "GPUOpenCL");
         device(name, &head[at + 2..]).filter(|_| is_numbered)
     })?;
     Some(LoggedDevice { total_bytes: mebibytes(total), free_bytes: mebibytes(free), ..named })
@@ -199,13 +244,19 @@ fn breakdown_row(line: &str) -> Option<LoggedDevice> {
     let (subject, figures) = after(line, "|   - ")?.split_once('|')?;
     let (name, description) = split_last_bracket(subject.trim())?;
     let (total, free) = figures.split_once('=')?;
-    Some(LoggedDevice { total_bytes: mebibytes(total), free_bytes: mebibytes(free), ..device(name, description)? })
+    Some(LoggedDevice {
+        total_bytes: mebibytes(total),
+        free_bytes: mebibytes(free),
+        ..device(name, description)?
+    })
 }
 
 /// `| 0| [level_zero:gpu:0]| <name>| ... | 8096M| <driver version>|`.
 fn sycl_row(line: &str) -> Option<LoggedDevice> {
     let cells: Vec<_> = line.split('|').map(str::trim).collect();
-    let at = cells.iter().position(|cell| cell.starts_with('[') && (cell.contains(":gpu:") || cell.contains(":cpu:")))?;
+    let at = cells.iter().position(|cell| {
+        cell.starts_with('[') && (cell.contains(":gpu:") || cell.contains(":cpu:"))
+    })?;
     let index: u32 = cells.get(at.checked_sub(1)?)?.parse().ok()?;
     Some(LoggedDevice {
         driver: cells[at][1..].split(':').next().map(str::to_owned),

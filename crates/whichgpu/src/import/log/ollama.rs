@@ -25,7 +25,9 @@ fn pairs(line: &str) -> Vec<(&str, &str)> {
 
 /// `121.7 GiB` or `0 B`. A wrapped figure is too large to parse, and stays huge.
 fn size(text: &str) -> Option<u64> {
-    let is_size = text.split_once(' ').is_some_and(|(count, unit)| count.parse::<f64>().is_ok() && unit.ends_with('B'));
+    let is_size = text
+        .split_once(' ')
+        .is_some_and(|(count, unit)| count.parse::<f64>().is_ok() && unit.ends_with('B'));
     is_size.then(|| crate::parse_size(text).unwrap_or(u64::MAX))
 }
 
@@ -33,7 +35,12 @@ impl Reader {
     /// Whether the line was ollama's own.
     pub(super) fn read_ollama(&mut self, line: &str) -> bool {
         let pairs = pairs(line);
-        let value = |key: &str| pairs.iter().find(|(name, value)| *name == key && !value.is_empty()).map(|&(_, value)| value);
+        let value = |key: &str| {
+            pairs
+                .iter()
+                .find(|(name, value)| *name == key && !value.is_empty())
+                .map(|&(_, value)| value)
+        };
         let Some(message) = value("msg") else { return false };
         self.facts.is_ollama = true;
         let error = value("error").unwrap_or(message);
@@ -41,10 +48,13 @@ impl Reader {
             self.facts.has_listing = true;
             if let Some(device) = device(message, value) {
                 self.facts.discovery_timed_out &= message != "inference compute";
-                let slot = device.runtime_name.as_deref().or(value("id")).unwrap_or_default().to_owned();
+                let slot =
+                    device.runtime_name.as_deref().or(value("id")).unwrap_or_default().to_owned();
                 self.see(Reporter::Ollama, &slot, device);
             }
-        } else if message.contains("GPU discovery") && (error.contains("timeout") || error.contains("timed out")) {
+        } else if message.contains("GPU discovery")
+            && (error.contains("timeout") || error.contains("timed out"))
+        {
             self.facts.discovery_timed_out = true;
         } else if line.contains("/dev/kfd") && line.contains("permission denied") {
             self.fail(Api::Rocm, "open /dev/kfd: permission denied");

@@ -33,7 +33,8 @@ struct Run {
 
 impl Roster {
     pub fn is_overfull(&self) -> bool {
-        self.known.len() > MAX_DEVICES || self.open.values().any(|run| run.slots.len() > MAX_DEVICES)
+        self.known.len() > MAX_DEVICES
+            || self.open.values().any(|run| run.slots.len() > MAX_DEVICES)
     }
 
     pub fn count(&self, api: Api, reporter: Reporter) -> usize {
@@ -41,9 +42,14 @@ impl Roster {
     }
 
     pub fn see(&mut self, api: Api, reporter: Reporter, slot: &str, device: LoggedDevice) {
-        let holder = self.open.get(&(api, reporter)).and_then(|run| run.slots.iter().find(|(name, _)| name == slot));
+        let holder = self
+            .open
+            .get(&(api, reporter))
+            .and_then(|run| run.slots.iter().find(|(name, _)| name == slot));
         // ollama gives each device once a run; ggml returns to a slot, with the same device.
-        if holder.is_some_and(|(_, held)| reporter == Reporter::Ollama || !may_be_same(held, &device)) {
+        if holder
+            .is_some_and(|(_, held)| reporter == Reporter::Ollama || !may_be_same(held, &device))
+        {
             self.end_run(api, reporter);
         }
         self.clock += 1;
@@ -59,11 +65,17 @@ impl Roster {
         let Some(run) = self.open.remove(&(api, reporter)) else { return };
         let mut arrivals: Vec<_> = run.slots.into_iter().map(|(_, device)| Some(device)).collect();
         if arrivals.iter().flatten().any(|device| device.fate == Some(Fate::Used)) {
-            let earlier = self.known.iter_mut().filter(|it| it.api == Some(api) && it.fate == Some(Fate::Used));
+            let earlier = self
+                .known
+                .iter_mut()
+                .filter(|it| it.api == Some(api) && it.fate == Some(Fate::Used));
             earlier.for_each(|device| device.fate = None);
         }
         let rules: [fn(&LoggedDevice, &LoggedDevice) -> bool; 4] = [
-            |a, b| (a.uuid.is_some() && a.uuid == b.uuid || a.pci.is_some() && a.pci == b.pci) && agree(&a.driver, &b.driver),
+            |a, b| {
+                (a.uuid.is_some() && a.uuid == b.uuid || a.pci.is_some() && a.pci == b.pci)
+                    && agree(&a.driver, &b.driver)
+            },
             |a, b| a.runtime_name == b.runtime_name && may_be_same(a, b),
             |a, b| a.description == b.description && may_be_same(a, b),
             may_be_same,
@@ -71,8 +83,15 @@ impl Roster {
         let mut taken = vec![false; self.known.len()];
         for rule in rules {
             for arrival in &mut arrivals {
-                let fits = |&at: &usize| !taken[at] && self.known[at].api == Some(api) && arrival.as_ref().is_some_and(|it| rule(&self.known[at], it));
-                if arrival.is_some() && let Some(at) = (0..taken.len()).find(fits) && let Some(device) = arrival.take() {
+                let fits = |&at: &usize| {
+                    !taken[at]
+                        && self.known[at].api == Some(api)
+                        && arrival.as_ref().is_some_and(|it| rule(&self.known[at], it))
+                };
+                if arrival.is_some()
+                    && let Some(at) = (0..taken.len()).find(fits)
+                    && let Some(device) = arrival.take()
+                {
                     taken[at] = true;
                     update(&mut self.known[at], device);
                 }
@@ -105,7 +124,10 @@ fn may_be_same(a: &LoggedDevice, b: &LoggedDevice) -> bool {
         let [a, b] = [a, b].map(|name| name.replace("(R)", "").replace("(TM)", ""));
         a.ends_with(&b) || b.ends_with(&a)
     };
-    (agree(&a.pci, &b.pci) && agree(&a.uuid, &b.uuid) && agree(&a.driver, &b.driver) && agree(&a.gfx_target, &b.gfx_target))
+    (agree(&a.pci, &b.pci)
+        && agree(&a.uuid, &b.uuid)
+        && agree(&a.driver, &b.driver)
+        && agree(&a.gfx_target, &b.gfx_target))
         && (a.description == b.description
             || is_placeholder(&a.description)
             || is_placeholder(&b.description)
@@ -127,7 +149,15 @@ fn update(held: &mut LoggedDevice, later: LoggedDevice) {
         integrated: later.integrated.or(earlier.integrated),
         total_bytes: later.total_bytes.or(earlier.total_bytes),
         free_bytes: later.free_bytes.or(earlier.free_bytes),
-        largest_free_bytes: [later.largest_free_bytes, later.free_bytes, earlier.largest_free_bytes, earlier.free_bytes].into_iter().max().flatten(),
+        largest_free_bytes: [
+            later.largest_free_bytes,
+            later.free_bytes,
+            earlier.largest_free_bytes,
+            earlier.free_bytes,
+        ]
+        .into_iter()
+        .max()
+        .flatten(),
         compute_capability: later.compute_capability.or(earlier.compute_capability),
         gfx_target: later.gfx_target.or(earlier.gfx_target),
         banner: later.banner.or(earlier.banner),

@@ -34,8 +34,10 @@ fn pci_folder(address: PciAddress) -> PathBuf {
 
 /// Reads only what the kernel answers from memory, so it wakes nothing.
 pub fn list(no_wake: bool) -> Vec<LinuxDevice> {
-    let addresses = names(path("/sys/bus/pci/devices")).into_iter().filter_map(|name| name.parse().ok());
-    let mut devices: Vec<_> = addresses.filter_map(|address| pci_device(address, no_wake)).collect();
+    let addresses =
+        names(path("/sys/bus/pci/devices")).into_iter().filter_map(|name| name.parse().ok());
+    let mut devices: Vec<_> =
+        addresses.filter_map(|address| pci_device(address, no_wake)).collect();
     devices.extend(names(path("/sys/class/drm")).iter().filter_map(|name| platform_device(name)));
     // Jetsons before Thor have their GPU neither on PCI nor under DRM.
     let lists_nvidia = devices.iter().any(|device| device.vendor_id == Some(vendor_id::NVIDIA));
@@ -64,7 +66,8 @@ fn pci_device(address: PciAddress, no_wake: bool) -> Option<LinuxDevice> {
     if !is_gpu || folder.join("physfn").exists() {
         return None;
     }
-    let is = |attribute: &str, value: &str| text(folder.join(attribute)).is_some_and(|it| it == value);
+    let is =
+        |attribute: &str, value: &str| text(folder.join(attribute)).is_some_and(|it| it == value);
     let render_minor = names(folder.join("drm")).iter().find_map(|name| render_minor(name));
     let driver = link_name(folder.join("driver"));
     Some(LinuxDevice {
@@ -72,11 +75,15 @@ fn pci_device(address: PciAddress, no_wake: bool) -> Option<LinuxDevice> {
         vendor_id: vendor_id(),
         device_id: number(folder.join("device")),
         can_suspend: is("power/control", "auto"),
-        asleep: no_wake && text(folder.join("power/runtime_status")).is_some_and(|it| it.starts_with("suspend")),
+        asleep: no_wake
+            && text(folder.join("power/runtime_status"))
+                .is_some_and(|it| it.starts_with("suspend")),
         removable: is("removable", "removable"),
         render_minor,
         // NVIDIA's driver works without a render node.
-        node: render_minor.filter(|_| driver.as_deref() != Some("nvidia")).map(|minor| node(&format!("/dev/dri/renderD{minor}"))),
+        node: render_minor
+            .filter(|_| driver.as_deref() != Some("nvidia"))
+            .map(|minor| node(&format!("/dev/dri/renderD{minor}"))),
         driver,
         ..LinuxDevice::default()
     })
@@ -100,7 +107,9 @@ fn platform_device(name: &str) -> Option<LinuxDevice> {
 pub fn nvidia_module_version() -> Option<String> {
     text(path("/sys/module/nvidia/version")).or_else(|| {
         let banner = text(path("/proc/driver/nvidia/version"))?;
-        let is_version = |word: &&str| word.contains('.') && word.bytes().all(|it| it.is_ascii_digit() || it == b'.');
+        let is_version = |word: &&str| {
+            word.contains('.') && word.bytes().all(|it| it.is_ascii_digit() || it == b'.')
+        };
         banner.split_whitespace().find(is_version).map(str::to_owned)
     })
 }
@@ -110,7 +119,9 @@ pub fn ask_driver(device: &mut LinuxDevice) {
     let Some(address) = device.pci.filter(|_| !device.asleep) else { return };
     match device.driver.as_deref() {
         Some("nvidia") => {
-            let information = text(path(&format!("/proc/driver/nvidia/gpus/{address}/information"))).unwrap_or_default();
+            let information =
+                text(path(&format!("/proc/driver/nvidia/gpus/{address}/information")))
+                    .unwrap_or_default();
             let value = |key| field(&information, key, ':');
             device.name = value("Model").filter(|&model| model != "Unknown").map(str::to_owned);
             device.nvidia_uuid = value("GPU UUID").and_then(parse_uuid);
@@ -129,9 +140,12 @@ fn open_render_node(device: &LinuxDevice) -> Option<File> {
 }
 
 fn amdgpu_signs(folder: &Path) -> Amdgpu {
-    let is_northbridge = |sensor: &String| text(folder.join("hwmon").join(sensor).join("in1_label")).is_some_and(|it| it == "vddnb");
+    let is_northbridge = |sensor: &String| {
+        text(folder.join("hwmon").join(sensor).join("in1_label")).is_some_and(|it| it == "vddnb")
+    };
     let mut header = [0; 4];
-    let metrics = File::open(folder.join("gpu_metrics")).and_then(|mut file| file.read_exact(&mut header));
+    let metrics =
+        File::open(folder.join("gpu_metrics")).and_then(|mut file| file.read_exact(&mut header));
     Amdgpu {
         has_northbridge_voltage: names(folder.join("hwmon")).iter().any(is_northbridge),
         metrics_revision: metrics.ok().map(|()| header[2]),
@@ -145,7 +159,8 @@ pub fn read_memory(device: &mut LinuxDevice) {
     let Some(address) = device.pci.filter(|_| !device.asleep) else { return };
     if let Some(amdgpu) = &mut device.amdgpu {
         let bytes = |name| number(pci_folder(address).join(format!("mem_info_{name}")));
-        (amdgpu.vram_total_bytes, amdgpu.vram_used_bytes) = (bytes("vram_total"), bytes("vram_used"));
+        (amdgpu.vram_total_bytes, amdgpu.vram_used_bytes) =
+            (bytes("vram_total"), bytes("vram_used"));
         (amdgpu.gtt_total_bytes, amdgpu.gtt_used_bytes) = (bytes("gtt_total"), bytes("gtt_used"));
     }
     let query = match device.driver.as_deref() {

@@ -11,7 +11,8 @@ use std::{
 use crate::facts::{Access, DeviceNode};
 
 /// Tests put a made-up `/sys`, `/proc`, `/dev` and `/etc` here. It is not part of the interface.
-static ROOT: LazyLock<PathBuf> = LazyLock::new(|| std::env::var_os("WHICHGPU_TEST_ROOT").unwrap_or("/".into()).into());
+static ROOT: LazyLock<PathBuf> =
+    LazyLock::new(|| std::env::var_os("WHICHGPU_TEST_ROOT").unwrap_or("/".into()).into());
 
 pub fn path(absolute: &str) -> PathBuf {
     ROOT.join(absolute.trim_start_matches('/'))
@@ -19,13 +20,18 @@ pub fn path(absolute: &str) -> PathBuf {
 
 pub fn text(path: impl AsRef<Path>) -> Option<String> {
     let bytes = fs::read(path).ok()?;
-    Some(String::from_utf8_lossy(&bytes).trim_matches(|c: char| c.is_whitespace() || c == '\0').to_owned())
+    Some(
+        String::from_utf8_lossy(&bytes)
+            .trim_matches(|c: char| c.is_whitespace() || c == '\0')
+            .to_owned(),
+    )
 }
 
 /// A decimal number, or a hexadecimal one after `0x`.
 pub fn number<T: TryFrom<u64>>(path: impl AsRef<Path>) -> Option<T> {
     let text = text(path)?;
-    let value = text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| u64::from_str_radix(hex, 16));
+    let value =
+        text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| u64::from_str_radix(hex, 16));
     value.ok()?.try_into().ok()
 }
 
@@ -37,7 +43,8 @@ pub fn field<'a>(text: &'a str, key: &str, separator: char) -> Option<&'a str> {
 /// The names in a folder, sorted.
 pub fn names(folder: impl AsRef<Path>) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let mut names: Vec<_> =
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
     names.sort();
     names
 }
@@ -78,7 +85,9 @@ mod tests {
     #[test]
     fn attributes_are_read_through_padding_and_in_either_base() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        for (content, expected) in [("0x1002\n", Some(0x1002)), ("512\n\0\0\0", Some(512)), ("", None), ("max\n", None)] {
+        for (content, expected) in
+            [("0x1002\n", Some(0x1002)), ("512\n\0\0\0", Some(512)), ("", None), ("max\n", None)]
+        {
             fs::write(&file, content).unwrap();
             assert_eq!(number::<u32>(&file), expected, "{content:?}");
         }

@@ -6,31 +6,48 @@ use super::files::{field, number, path, text};
 use crate::facts::{HostFacts, Os, Ram};
 
 pub fn host() -> HostFacts {
-    let release = text(path("/etc/os-release")).or_else(|| text(path("/usr/lib/os-release"))).unwrap_or_default();
+    let release = text(path("/etc/os-release"))
+        .or_else(|| text(path("/usr/lib/os-release")))
+        .unwrap_or_default();
     let ids = ["ID", "ID_LIKE"].into_iter().filter_map(|key| field(&release, key, '='));
-    let markers = ["/.dockerenv", "/run/.containerenv", "/run/systemd/container", "/run/secrets/kubernetes.io"];
-    let is_wsl_kernel = text(path("/proc/sys/kernel/osrelease")).is_some_and(|it| it.to_lowercase().contains("microsoft"));
+    let markers = [
+        "/.dockerenv",
+        "/run/.containerenv",
+        "/run/systemd/container",
+        "/run/secrets/kubernetes.io",
+    ];
+    let is_wsl_kernel = text(path("/proc/sys/kernel/osrelease"))
+        .is_some_and(|it| it.to_lowercase().contains("microsoft"));
     HostFacts {
         os: Some(Os::Linux),
-        distribution: ids.flat_map(|list| list.trim_matches(['"', '\'']).split_whitespace()).map(str::to_owned).collect(),
+        distribution: ids
+            .flat_map(|list| list.trim_matches(['"', '\'']).split_whitespace())
+            .map(str::to_owned)
+            .collect(),
         wsl: is_wsl_kernel || path("/dev/dxg").exists(),
         container: markers.iter().any(|marker| path(marker).exists()),
         // "# R36 (release), REVISION: 4.3, ..."
-        tegra_release: text(path("/etc/nv_tegra_release"))
-            .and_then(|line| line.split_whitespace().find_map(|word| word.strip_prefix('R')?.parse().ok())),
+        tegra_release: text(path("/etc/nv_tegra_release")).and_then(|line| {
+            line.split_whitespace().find_map(|word| word.strip_prefix('R')?.parse().ok())
+        }),
         ram: ram(),
     }
 }
 
 pub fn ram() -> Ram {
     let meminfo = text(path("/proc/meminfo")).unwrap_or_default();
-    let bytes = |key| field(&meminfo, key, ':')?.trim_end_matches(" kB").parse::<u64>().ok()?.checked_mul(1024);
+    let bytes = |key| {
+        field(&meminfo, key, ':')?.trim_end_matches(" kB").parse::<u64>().ok()?.checked_mul(1024)
+    };
     let available_bytes = bytes("MemAvailable");
     Ram {
         total_bytes: bytes("MemTotal"),
         available_bytes,
-        reclaimable_bytes: available_bytes.zip(bytes("MemFree")).map(|(all, unused)| all.saturating_sub(unused)),
-        cgroup_headroom_bytes: text(path("/proc/self/cgroup")).and_then(|groups| headroom(&path("/sys/fs/cgroup"), &groups)),
+        reclaimable_bytes: available_bytes
+            .zip(bytes("MemFree"))
+            .map(|(all, unused)| all.saturating_sub(unused)),
+        cgroup_headroom_bytes: text(path("/proc/self/cgroup"))
+            .and_then(|groups| headroom(&path("/sys/fs/cgroup"), &groups)),
     }
 }
 
@@ -42,14 +59,21 @@ fn headroom(mount: &Path, groups: &str) -> Option<u64> {
         let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
         let (mount, limit, usage, cache) = match controllers {
             "" => (mount.to_owned(), "memory.max", "memory.current", "inactive_file"),
-            "memory" => (mount.join("memory"), "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+            "memory" => (
+                mount.join("memory"),
+                "memory.limit_in_bytes",
+                "memory.usage_in_bytes",
+                "total_inactive_file",
+            ),
             _ => return None,
         };
         let of_group = |group: &Path| {
             let folder = mount.join(group);
             let limit = number::<u64>(folder.join(limit)).filter(|&limit| limit < UNLIMITED)?;
-            let cache = text(folder.join("memory.stat")).and_then(|stat| field(&stat, cache, ' ')?.parse().ok());
-            let used = number::<u64>(folder.join(usage)).unwrap_or(0).saturating_sub(cache.unwrap_or(0));
+            let cache = text(folder.join("memory.stat"))
+                .and_then(|stat| field(&stat, cache, ' ')?.parse().ok());
+            let used =
+                number::<u64>(folder.join(usage)).unwrap_or(0).saturating_sub(cache.unwrap_or(0));
             Some(limit.saturating_sub(used))
         };
         Path::new(group.trim_start_matches('/')).ancestors().filter_map(of_group).min()
@@ -84,7 +108,8 @@ mod tests {
 
     #[test]
     fn version_1_limits_are_read_and_never_wrap() {
-        let limited = [("memory/memory.limit_in_bytes", "100"), ("memory/memory.usage_in_bytes", "150")];
+        let limited =
+            [("memory/memory.limit_in_bytes", "100"), ("memory/memory.usage_in_bytes", "150")];
         assert_eq!(headroom_with("3:cpu:/\n4:memory:/docker/a", &limited), Some(0));
         let unlimited = [("memory/memory.limit_in_bytes", "9223372036854771712")];
         assert_eq!(headroom_with("4:memory:/", &unlimited), None);

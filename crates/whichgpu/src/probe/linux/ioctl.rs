@@ -43,7 +43,10 @@ struct XeQuery {
 }
 
 const _: () = assert!(
-    size_of::<AmdgpuInfo>() == 32 && size_of::<I915Query>() == 16 && size_of::<I915Item>() == 24 && size_of::<XeQuery>() == 40
+    size_of::<AmdgpuInfo>() == 32
+        && size_of::<I915Query>() == 16
+        && size_of::<I915Item>() == 24
+        && size_of::<XeQuery>() == 40
 );
 
 const AMDGPU_INFO: libc::Ioctl = libc::_IOW::<AmdgpuInfo>(b'd' as u32, 0x45);
@@ -55,7 +58,8 @@ const XE_QUERY: libc::Ioctl = libc::_IOWR::<XeQuery>(b'd' as u32, 0x40);
 /// `T` must be the request's structure, and each address in it valid for the size given with it.
 unsafe fn ioctl<T>(node: &File, request: libc::Ioctl, argument: &mut T) -> Option<()> {
     // SAFETY: the caller's promise.
-    (unsafe { libc::ioctl(node.as_raw_fd(), request, std::ptr::from_mut(argument)) } == 0).then_some(())
+    (unsafe { libc::ioctl(node.as_raw_fd(), request, std::ptr::from_mut(argument)) } == 0)
+        .then_some(())
 }
 
 fn address<T>(buffer: &mut [T]) -> u64 {
@@ -66,7 +70,12 @@ pub fn amdgpu_is_fusion(node: &File) -> Option<bool> {
     const DEV_INFO: u32 = 0x16;
     // `drm_amdgpu_info_device` as far as `ids_flags`, at byte 136. The kernel copies no more.
     let mut reply = [0_u64; 18];
-    let mut info = AmdgpuInfo { reply: address(&mut reply), reply_size: 144, query: DEV_INFO, arguments: [0; 4] };
+    let mut info = AmdgpuInfo {
+        reply: address(&mut reply),
+        reply_size: 144,
+        query: DEV_INFO,
+        arguments: [0; 4],
+    };
     // SAFETY: the size is the reply's.
     unsafe { ioctl(node, AMDGPU_INFO, &mut info) }?;
     Some(reply[17] & 1 != 0)
@@ -82,9 +91,20 @@ fn in_two_calls(ask: impl Fn(&mut [u64], usize) -> Option<usize>) -> Option<Vec<
 pub fn i915_regions(node: &File) -> Option<Vec<MemoryRegion>> {
     const MEMORY_REGIONS: u64 = 4;
     let reply = in_two_calls(|reply, length| {
-        let mut item = [I915Item { query: MEMORY_REGIONS, length: length as i32, flags: 0, reply: address(reply) }];
+        let mut item = [I915Item {
+            query: MEMORY_REGIONS,
+            length: length as i32,
+            flags: 0,
+            reply: address(reply),
+        }];
         // SAFETY: one item, whose length fits its buffer.
-        unsafe { ioctl(node, I915_QUERY, &mut I915Query { item_count: 1, flags: 0, items: address(&mut item) }) }?;
+        unsafe {
+            ioctl(
+                node,
+                I915_QUERY,
+                &mut I915Query { item_count: 1, flags: 0, items: address(&mut item) },
+            )
+        }?;
         item[0].length.try_into().ok()
     })?;
     // The second figure is `unallocated_size`, and all ones when unknown.
@@ -94,7 +114,13 @@ pub fn i915_regions(node: &File) -> Option<Vec<MemoryRegion>> {
 pub fn xe_regions(node: &File) -> Option<Vec<MemoryRegion>> {
     const MEM_REGIONS: u32 = 1;
     let reply = in_two_calls(|reply, length| {
-        let mut query = XeQuery { extensions: 0, query: MEM_REGIONS, size: length as u32, reply: address(reply), reserved: [0; 2] };
+        let mut query = XeQuery {
+            extensions: 0,
+            query: MEM_REGIONS,
+            size: length as u32,
+            reply: address(reply),
+            reserved: [0; 2],
+        };
         // SAFETY: the size fits the buffer.
         unsafe { ioctl(node, XE_QUERY, &mut query) }?;
         Some(query.size as usize)
@@ -104,12 +130,23 @@ pub fn xe_regions(node: &File) -> Option<Vec<MemoryRegion>> {
 
 /// Both replies start with a 32-bit count, and both records with a 16-bit class (1 is on the
 /// device), then the size and one more figure.
-fn regions(reply: &[u64], header_words: usize, used: fn(u64, u64) -> u64) -> Option<Vec<MemoryRegion>> {
+fn regions(
+    reply: &[u64],
+    header_words: usize,
+    used: fn(u64, u64) -> u64,
+) -> Option<Vec<MemoryRegion>> {
     let [a, b, c, d, ..] = reply.first()?.to_ne_bytes();
-    let records = reply.get(header_words..)?.chunks_exact(REGION_WORDS).take(u32::from_ne_bytes([a, b, c, d]) as usize);
+    let records = reply
+        .get(header_words..)?
+        .chunks_exact(REGION_WORDS)
+        .take(u32::from_ne_bytes([a, b, c, d]) as usize);
     let region = |record: &[u64]| {
         let [a, b, ..] = record[0].to_ne_bytes();
-        MemoryRegion { on_device: u16::from_ne_bytes([a, b]) == 1, total_bytes: record[1], used_bytes: used(record[1], record[2]) }
+        MemoryRegion {
+            on_device: u16::from_ne_bytes([a, b]) == 1,
+            total_bytes: record[1],
+            used_bytes: used(record[1], record[2]),
+        }
     };
     Some(records.map(region).filter(|region| region.total_bytes != u64::MAX).collect())
 }

@@ -6,7 +6,8 @@ use crate::facts::{Access, DeviceNode, KfdNode, PciAddress};
 const NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
 
 pub fn topology() -> (Option<DeviceNode>, Vec<KfdNode>) {
-    let mut numbers: Vec<u32> = names(path(NODES)).iter().filter_map(|name| name.parse().ok()).collect();
+    let mut numbers: Vec<u32> =
+        names(path(NODES)).iter().filter_map(|name| name.parse().ok()).collect();
     numbers.sort_unstable();
     let nodes: Vec<_> = numbers.into_iter().filter_map(gpu_node).collect();
     ((!nodes.is_empty()).then(|| node("/dev/kfd")), nodes)
@@ -19,17 +20,25 @@ fn gpu_node(number: u32) -> Option<KfdNode> {
     let value = |key| field(&properties, key, ' ')?.parse::<u32>().ok();
     let nonzero = |key| value(key).filter(|&it| it != 0);
     let (device_id, render_minor) = nonzero("device_id").zip(nonzero("drm_render_minor"))?;
-    let address = |id: u32| PciAddress::new(value("domain").unwrap_or(0), id >> 8 & 0xff, id >> 3 & 0x1f, id & 7);
-    let unique_id = field(&properties, "unique_id", ' ').and_then(|id| id.parse::<u64>().ok()).map(|id| format!("gpu-{id:016x}"));
-    let is_named = |id: &String| std::env::var("ROCR_VISIBLE_DEVICES").is_ok_and(|list| list.to_lowercase().contains(id));
+    let address = |id: u32| {
+        PciAddress::new(value("domain").unwrap_or(0), id >> 8 & 0xff, id >> 3 & 0x1f, id & 7)
+    };
+    let unique_id = field(&properties, "unique_id", ' ')
+        .and_then(|id| id.parse::<u64>().ok())
+        .map(|id| format!("gpu-{id:016x}"));
+    let is_named = |id: &String| {
+        std::env::var("ROCR_VISIBLE_DEVICES").is_ok_and(|list| list.to_lowercase().contains(id))
+    };
     Some(KfdNode {
         named_as: unique_id.filter(is_named),
         location: value("location_id").and_then(address),
         device_id: Some(device_id),
         gfx_target: nonzero("gfx_target_version").map(gfx_target),
         render_minor: Some(render_minor),
-        render_accessible: node(&format!("/dev/dri/renderD{render_minor}")).access == Access::Granted,
-        memory_bytes: read("mem_banks/0/properties").and_then(|bank| field(&bank, "size_in_bytes", ' ')?.parse().ok()),
+        render_accessible: node(&format!("/dev/dri/renderD{render_minor}")).access
+            == Access::Granted,
+        memory_bytes: read("mem_banks/0/properties")
+            .and_then(|bank| field(&bank, "size_in_bytes", ' ')?.parse().ok()),
     })
 }
 

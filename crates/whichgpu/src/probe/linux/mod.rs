@@ -35,7 +35,12 @@ pub struct Prober {
 }
 
 impl Prober {
-    pub fn observe(&mut self, _: Probe, question: Question, interim: &mut dyn FnMut(Answer)) -> Answer {
+    pub fn observe(
+        &mut self,
+        _: Probe,
+        question: Question,
+        interim: &mut dyn FnMut(Answer),
+    ) -> Answer {
         let mut facts = match self.known.take().filter(|_| question.memory_only) {
             Some(known) => known,
             None => {
@@ -51,13 +56,17 @@ impl Prober {
                 (facts.kfd, facts.kfd_nodes) = kfd::topology();
                 for device in &mut facts.devices {
                     devices::ask_driver(device);
-                    device.name = device.name.take().or_else(|| self.names.of(device.vendor_id?, device.device_id?));
+                    device.name = device
+                        .name
+                        .take()
+                        .or_else(|| self.names.of(device.vendor_id?, device.device_id?));
                 }
                 facts
             }
         };
         facts.devices.iter_mut().for_each(devices::read_memory);
-        let processes = if question.processes { processes::holders(&facts.devices) } else { Vec::new() };
+        let processes =
+            if question.processes { processes::holders(&facts.devices) } else { Vec::new() };
         Answer { processes, ..Answer::ok(Observation::Linux(self.known.insert(facts).clone())) }
     }
 }

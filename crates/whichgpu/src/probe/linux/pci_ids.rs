@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::files::path;
 
-const LOCATIONS: [&str; 3] = ["/usr/share/hwdata/pci.ids", "/usr/share/misc/pci.ids", "/usr/share/pci.ids"];
+const LOCATIONS: [&str; 3] =
+    ["/usr/share/hwdata/pci.ids", "/usr/share/misc/pci.ids", "/usr/share/pci.ids"];
 
 /// Remembers its answers, since a monitor asks again at every scan.
 #[derive(Default)]
@@ -12,7 +13,9 @@ pub struct Names(HashMap<(u32, u32), Option<String>>);
 
 impl Names {
     pub fn of(&mut self, vendor: u32, device: u32) -> Option<String> {
-        let read = || look_up(&LOCATIONS.iter().find_map(|it| std::fs::read(path(it)).ok())?, vendor, device);
+        let read = || {
+            look_up(&LOCATIONS.iter().find_map(|it| std::fs::read(path(it)).ok())?, vendor, device)
+        };
         self.0.entry((vendor, device)).or_insert_with(read).clone()
     }
 }
@@ -26,7 +29,11 @@ fn look_up(database: &[u8], vendor: u32, device: u32) -> Option<String> {
     let mut own_lines = lines.take_while(|line| !line.starts_with(|c: char| c.is_ascii_hexdigit()));
     let model = own_lines.find_map(|line| line.strip_prefix(&prefix).map(str::to_owned))?;
     // "Advanced Micro Devices, Inc. [AMD/ATI]" and "NVIDIA Corporation".
-    let short = maker.split_once('[').map_or(&*maker, |(_, alias)| alias).split([' ', '/', ']', ',']).next()?;
+    let short = maker
+        .split_once('[')
+        .map_or(&*maker, |(_, alias)| alias)
+        .split([' ', '/', ']', ','])
+        .next()?;
     Some(format!("{short} {}", model.trim_end()))
 }
 

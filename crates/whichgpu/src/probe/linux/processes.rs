@@ -8,27 +8,45 @@ use crate::facts::{Holder, LinuxDevice, PciAddress, ProcessList};
 const ACCOUNTING_DRIVERS: [&str; 3] = ["amdgpu", "i915", "xe"];
 
 pub fn holders(devices: &[LinuxDevice]) -> Vec<ProcessList> {
-    let watched: Vec<_> = devices.iter().filter(|it| !it.asleep && it.driver.as_deref().is_some_and(|it| ACCOUNTING_DRIVERS.contains(&it))).collect();
-    let mut lists: Vec<_> = watched.iter().map(|it| ProcessList { pci: it.pci, ..ProcessList::default() }).collect();
+    let watched: Vec<_> = devices
+        .iter()
+        .filter(|it| {
+            !it.asleep && it.driver.as_deref().is_some_and(|it| ACCOUNTING_DRIVERS.contains(&it))
+        })
+        .collect();
+    let mut lists: Vec<_> =
+        watched.iter().map(|it| ProcessList { pci: it.pci, ..ProcessList::default() }).collect();
     if lists.is_empty() {
         return lists;
     }
     // Reading a descriptor's fdinfo calls into its GPU's driver.
-    let sleeping: Vec<_> = devices.iter().filter(|it| it.asleep).filter_map(|it| it.node.as_ref()).collect();
+    let sleeping: Vec<_> =
+        devices.iter().filter(|it| it.asleep).filter_map(|it| it.node.as_ref()).collect();
     let mut complete = true;
     let mut clients = HashSet::new();
     for pid in names(path("/proc")).iter().filter_map(|name| name.parse::<u32>().ok()) {
         let process = path(&format!("/proc/{pid}"));
         let descriptors = fs::read_dir(process.join("fd"));
-        complete &= !descriptors.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied);
+        complete &=
+            !descriptors.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied);
         for descriptor in descriptors.into_iter().flatten().flatten() {
             let is_wanted = fs::read_link(descriptor.path()).is_ok_and(|target| {
-                target.starts_with("/dev/dri") && sleeping.iter().all(|node| target.as_os_str() != node.path.as_str())
+                target.starts_with("/dev/dri")
+                    && sleeping.iter().all(|node| target.as_os_str() != node.path.as_str())
             });
-            let info = is_wanted.then(|| text(process.join("fdinfo").join(descriptor.file_name()))).flatten();
-            let Some((address, client, holder)) = info.as_deref().and_then(|info| parse(pid, info)) else { continue };
+            let info = is_wanted
+                .then(|| text(process.join("fdinfo").join(descriptor.file_name())))
+                .flatten();
+            let Some((address, client, holder)) = info.as_deref().and_then(|info| parse(pid, info))
+            else {
+                continue;
+            };
             // Duplicated and inherited descriptors are one client.
-            if let Some(list) = lists.iter_mut().find(|it| it.pci == Some(address)).filter(|_| clients.insert((address, client))) {
+            if let Some(list) = lists
+                .iter_mut()
+                .find(|it| it.pci == Some(address))
+                .filter(|_| clients.insert((address, client)))
+            {
                 add(&mut list.holders, holder);
             }
         }
@@ -50,7 +68,9 @@ fn add(holders: &mut Vec<Holder>, new: Holder) {
 
 fn parse(pid: u32, info: &str) -> Option<(PciAddress, u64, Holder)> {
     let region = |name: &&str| {
-        let value = ["resident", "memory", "total"].iter().find_map(|kind| field(info, &format!("drm-{kind}-{name}"), ':'))?;
+        let value = ["resident", "memory", "total"]
+            .iter()
+            .find_map(|kind| field(info, &format!("drm-{kind}-{name}"), ':'))?;
         let (count, unit) = value.split_once(' ').unwrap_or((value, "B"));
         crate::parse_size(&format!("{count}{unit}")).ok()
     };
@@ -61,7 +81,11 @@ fn parse(pid: u32, info: &str) -> Option<(PciAddress, u64, Holder)> {
         dedicated_bytes: total(&["vram", "vram0", "vram1", "local0"]),
         shared_bytes: total(&["gtt", "system", "system0"]),
     };
-    Some((field(info, "drm-pdev", ':')?.parse().ok()?, field(info, "drm-client-id", ':')?.parse().ok()?, holder))
+    Some((
+        field(info, "drm-pdev", ':')?.parse().ok()?,
+        field(info, "drm-client-id", ':')?.parse().ok()?,
+        holder,
+    ))
 }
 
 pub fn name_processes(lists: &mut [ProcessList]) {
@@ -70,20 +94,26 @@ pub fn name_processes(lists: &mut [ProcessList]) {
     if lists.is_empty() {
         return;
     }
-    let sees_all = fs::read_link(path("/proc/self/ns/pid")).ok().is_none_or(|it| it.as_os_str() == HOST_NAMESPACE);
+    let sees_all = fs::read_link(path("/proc/self/ns/pid"))
+        .ok()
+        .is_none_or(|it| it.as_os_str() == HOST_NAMESPACE);
     for list in lists {
         list.complete &= sees_all;
         // In a container NVML may give the host's ids, which here are other processes.
-        for holder in list.holders.iter_mut().filter(|holder| sees_all || has_gpu_open(holder.pid)) {
+        for holder in list.holders.iter_mut().filter(|holder| sees_all || has_gpu_open(holder.pid))
+        {
             holder.name = text(path(&format!("/proc/{}/comm", holder.pid)));
         }
     }
 }
 
 fn has_gpu_open(pid: u32) -> bool {
-    let descriptors = fs::read_dir(path(&format!("/proc/{pid}/fd"))).into_iter().flatten().flatten();
+    let descriptors =
+        fs::read_dir(path(&format!("/proc/{pid}/fd"))).into_iter().flatten().flatten();
     descriptors.filter_map(|it| fs::read_link(it.path()).ok()).any(|target| {
-        ["/dev/nvidia", "/dev/dri/", "/dev/dxg"].iter().any(|prefix| target.to_string_lossy().starts_with(prefix))
+        ["/dev/nvidia", "/dev/dri/", "/dev/dxg"]
+            .iter()
+            .any(|prefix| target.to_string_lossy().starts_with(prefix))
     })
 }
 
@@ -93,6 +123,9 @@ mod tests {
     fn resident_memory_is_preferred_and_units_are_applied() {
         let info = "drm-client-id:\t7\ndrm-pdev:\t0000:03:00.0\ndrm-total-vram0:\t9 MiB\ndrm-resident-vram0:\t2048 KiB\ndrm-memory-gtt:\t512";
         let (_, client, holder) = super::parse(1, info).unwrap();
-        assert_eq!((client, holder.dedicated_bytes, holder.shared_bytes), (7, Some(2 << 20), Some(512)));
+        assert_eq!(
+            (client, holder.dedicated_bytes, holder.shared_bytes),
+            (7, Some(2 << 20), Some(512))
+        );
     }
 }

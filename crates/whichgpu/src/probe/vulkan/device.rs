@@ -45,7 +45,10 @@ pub(super) use chain;
 
 impl Instance {
     pub(super) fn allowed<'a>(&self, device: &'a VulkanDevice) -> Allowed<'a> {
-        Allowed { version: device.api_version.unwrap_or(Version(1, 0, 0)).min(self.usable_version), device }
+        Allowed {
+            version: device.api_version.unwrap_or(Version(1, 0, 0)).min(self.usable_version),
+            device,
+        }
     }
 
     /// Fails only if the list of extensions never ends.
@@ -54,7 +57,9 @@ impl Instance {
         let basics = unsafe { self.raw.get_physical_device_properties(handle) };
         let list = self.raw.fp_v1_0().enumerate_device_extension_properties;
         // SAFETY: as above, and `enumerate` passes a count that fits the buffer.
-        let extensions = match enumerate(Default::default(), |count, out| unsafe { list(handle, ptr::null(), count, out) }) {
+        let extensions = match enumerate(Default::default(), |count, out| unsafe {
+            list(handle, ptr::null(), count, out)
+        }) {
             Err(vk::Result::INCOMPLETE) => return Err(vk::Result::INCOMPLETE),
             listed => listed.ok(),
         };
@@ -65,7 +70,8 @@ impl Instance {
             device_id: Some(basics.device_id),
             api_version: Some(Version::unpack(basics.api_version)),
             driver_version: Some(basics.driver_version),
-            extensions: extensions.map(|all| all.iter().map(|it| buffer_text(&it.extension_name)).collect()),
+            extensions: extensions
+                .map(|all| all.iter().map(|it| buffer_text(&it.extension_name)).collect()),
             ..VulkanDevice::default()
         };
         device.limits.push_constants = Some(basics.limits.max_push_constants_size.into());
@@ -93,9 +99,13 @@ impl Instance {
         unsafe { self.raw.get_physical_device_properties2(handle, &mut query) };
         device.uuid = Some(Uuid::from_bytes(ids.device_uuid));
         device.luid = (ids.device_luid_valid != 0).then(|| Luid::from_bytes(ids.device_luid));
-        device.pci = bus.and_then(|it| PciAddress::new(it.pci_domain, it.pci_bus, it.pci_device, it.pci_function));
-        device.render_minor = drm.filter(|it| it.has_render != 0).and_then(|it| it.render_minor.try_into().ok());
-        device.driver_id = driver.map(|it| DriverId(it.driver_id.as_raw() as u32)).filter(|id| id.0 != 0);
+        device.pci = bus.and_then(|it| {
+            PciAddress::new(it.pci_domain, it.pci_bus, it.pci_device, it.pci_function)
+        });
+        device.render_minor =
+            drm.filter(|it| it.has_render != 0).and_then(|it| it.render_minor.try_into().ok());
+        device.driver_id =
+            driver.map(|it| DriverId(it.driver_id.as_raw() as u32)).filter(|id| id.0 != 0);
         device.driver_name = driver.map(|it| buffer_text(&it.driver_name));
         device.driver_info = driver.map(|it| buffer_text(&it.driver_info));
     }
@@ -104,7 +114,9 @@ impl Instance {
         let allowed = self.allowed(device);
         let mut subgroup = vk::PhysicalDeviceSubgroupProperties::default();
         let mut allocation = vk::PhysicalDeviceMaintenance3Properties::default();
-        let mut query = vk::PhysicalDeviceProperties2::default().push_next(&mut subgroup).push_next(&mut allocation);
+        let mut query = vk::PhysicalDeviceProperties2::default()
+            .push_next(&mut subgroup)
+            .push_next(&mut allocation);
         chain!(query:
             floats: vk::PhysicalDeviceFloatControlsProperties where allowed.since_or_by(2, "VK_KHR_shader_float_controls"),
             buffer: vk::PhysicalDeviceMaintenance4Properties where allowed.since_or_by(3, extension::MAINTENANCE4),
@@ -124,13 +136,16 @@ impl Instance {
         limits.buffer = buffer.map(|it| it.max_buffer_size);
         limits.min_subgroup_size = sizes.map(|it| it.min_subgroup_size.into());
         limits.max_subgroup_size = sizes.map(|it| it.max_subgroup_size.into());
-        limits.required_size_stages = sizes.map(|it| it.required_subgroup_size_stages.as_raw().into());
+        limits.required_size_stages =
+            sizes.map(|it| it.required_subgroup_size_stages.as_raw().into());
         limits.wavefronts_per_simd = amd.map(|it| it.wavefronts_per_simd.into());
         limits.warps_per_sm = nvidia.map(|it| it.shader_warps_per_sm.into());
         limits.flexible_max_dimension = matrix2.map(|it| it.words[1].into());
         features.rounding_rte_float16 = floats.map(|it| it.shader_rounding_mode_rte_float16 != 0);
-        features.signed_dot_accelerated = dot.map(|it| it.integer_dot_product4x8_bit_packed_signed_accelerated != 0);
-        features.mixed_dot_accelerated = dot.map(|it| it.integer_dot_product4x8_bit_packed_mixed_signedness_accelerated != 0);
+        features.signed_dot_accelerated =
+            dot.map(|it| it.integer_dot_product4x8_bit_packed_signed_accelerated != 0);
+        features.mixed_dot_accelerated =
+            dot.map(|it| it.integer_dot_product4x8_bit_packed_mixed_signedness_accelerated != 0);
     }
 
     pub(super) fn heaps(&self, handle: vk::PhysicalDevice, device: &VulkanDevice) -> Vec<Heap> {
@@ -149,12 +164,17 @@ impl Instance {
         // The counts are the driver's, so they bound nothing by themselves.
         let types = || memory.memory_types.iter().take(memory.memory_type_count as usize);
         let heaps = memory.memory_heaps.iter().take(memory.memory_heap_count as usize).enumerate();
-        heaps.map(|(index, heap)| Heap {
-            size_bytes: heap.size,
-            device_local: Some(heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL)),
-            memory_types: types().filter(|it| it.heap_index as usize == index).map(|it| it.property_flags.as_raw()).collect(),
-            budget_bytes: has_budget.then(|| budget.heap_budget[index]),
-            usage_bytes: has_budget.then(|| budget.heap_usage[index]),
-        }).collect()
+        heaps
+            .map(|(index, heap)| Heap {
+                size_bytes: heap.size,
+                device_local: Some(heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL)),
+                memory_types: types()
+                    .filter(|it| it.heap_index as usize == index)
+                    .map(|it| it.property_flags.as_raw())
+                    .collect(),
+                budget_bytes: has_budget.then(|| budget.heap_budget[index]),
+                usage_bytes: has_budget.then(|| budget.heap_usage[index]),
+            })
+            .collect()
     }
 }

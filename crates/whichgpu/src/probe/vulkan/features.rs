@@ -31,9 +31,19 @@ impl Instance {
         let flag = |value: Option<vk::Bool32>| value.map(|it| it != 0);
         let matrix2 = |word: usize| flag(matrix2.map(|it| it.words[word]));
         device.features = Features {
-            storage_16bit: flag(core11.map(|it| it.storage_buffer16_bit_access).or(storage.map(|it| it.storage_buffer16_bit_access))),
-            float16: flag(core12.map(|it| it.shader_float16).or(float16.map(|it| it.shader_float16))),
-            buffer_device_address: flag(core12.map(|it| it.buffer_device_address).or(address.map(|it| it.buffer_device_address))),
+            storage_16bit: flag(
+                core11
+                    .map(|it| it.storage_buffer16_bit_access)
+                    .or(storage.map(|it| it.storage_buffer16_bit_access)),
+            ),
+            float16: flag(
+                core12.map(|it| it.shader_float16).or(float16.map(|it| it.shader_float16)),
+            ),
+            buffer_device_address: flag(
+                core12
+                    .map(|it| it.buffer_device_address)
+                    .or(address.map(|it| it.buffer_device_address)),
+            ),
             bfloat16: flag(bfloat16.map(|it| it.words[0])),
             bfloat16_matrix: flag(bfloat16.map(|it| it.words[2])),
             float8: flag(float8.map(|it| it.words[0])),

@@ -41,7 +41,8 @@ fn loader_locations() -> Vec<PathBuf> {
         vec!["vulkan-1.dll".into()]
     } else if cfg!(target_os = "macos") {
         let sdk = std::env::var_os("VULKAN_SDK").map(|root| PathBuf::from(root).join("lib"));
-        let folders = ["", "/opt/homebrew/lib", "/usr/local/lib", "/opt/local/lib"].map(PathBuf::from);
+        let folders =
+            ["", "/opt/homebrew/lib", "/usr/local/lib", "/opt/local/lib"].map(PathBuf::from);
         sdk.into_iter().chain(folders).map(|folder| folder.join("libvulkan.1.dylib")).collect()
     } else {
         vec!["libvulkan.so.1".into(), "libvulkan.so".into()]
@@ -52,7 +53,9 @@ fn failure(loader_version: Version, operation: &str, error: vk::Result) -> Answe
     let facts = VulkanFacts { loader_version: Some(loader_version), ..VulkanFacts::default() };
     let (why, sequel) = match error {
         vk::Result::INCOMPLETE => ("returns VK_INCOMPLETE for ever".to_owned(), Sequel::Endless),
-        vk::Result::ERROR_INCOMPATIBLE_DRIVER => ("found no driver (ERROR_INCOMPATIBLE_DRIVER)".to_owned(), Sequel::Stale),
+        vk::Result::ERROR_INCOMPATIBLE_DRIVER => {
+            ("found no driver (ERROR_INCOMPATIBLE_DRIVER)".to_owned(), Sequel::Stale)
+        }
         other => (format!("failed with {other:?}"), Sequel::Suspect),
     };
     Answer::failed(format!("{operation} {why}")).with(Observation::Vulkan(facts)).then(sequel)
@@ -62,31 +65,56 @@ impl Instance {
     pub fn create() -> Result<Self, Box<Answer>> {
         let library = Library::open_first(loader_locations()).map_err(Answer::absent)?;
         // SAFETY: the type is the specification's for this name.
-        let lookup = unsafe { library.function::<vk::PFN_vkGetInstanceProcAddr>(c"vkGetInstanceProcAddr") };
+        let lookup =
+            unsafe { library.function::<vk::PFN_vkGetInstanceProcAddr>(c"vkGetInstanceProcAddr") };
         // SAFETY: global commands are looked up with a null instance.
-        let can_create = |lookup: &vk::PFN_vkGetInstanceProcAddr| unsafe { lookup(vk::Instance::null(), c"vkCreateInstance".as_ptr()) }.is_some();
-        let get_instance_proc_addr = lookup.filter(can_create).ok_or_else(|| Answer::failed("the loader lacks vkCreateInstance"))?;
+        let can_create = |lookup: &vk::PFN_vkGetInstanceProcAddr| {
+            unsafe { lookup(vk::Instance::null(), c"vkCreateInstance".as_ptr()) }.is_some()
+        };
+        let get_instance_proc_addr = lookup
+            .filter(can_create)
+            .ok_or_else(|| Answer::failed("the loader lacks vkCreateInstance"))?;
         // SAFETY: the function is the loader's, which is never unloaded.
         let entry = unsafe { ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr }) };
         // SAFETY: ash checks that the function exists; a 1.0 loader lacks it.
-        let packed = unsafe { entry.try_enumerate_instance_version() }.ok().flatten().unwrap_or(vk::API_VERSION_1_0);
+        let packed = unsafe { entry.try_enumerate_instance_version() }
+            .ok()
+            .flatten()
+            .unwrap_or(vk::API_VERSION_1_0);
         let loader_version = Version::unpack(packed);
 
-        let application = vk::ApplicationInfo::default().application_name(c"ggml-vulkan").application_version(1).api_version(packed);
+        let application = vk::ApplicationInfo::default()
+            .application_name(c"ggml-vulkan")
+            .application_version(1)
+            .api_version(packed);
         let plain = vk::InstanceCreateInfo::default().application_info(&application);
         let portability = [ash::khr::portability_enumeration::NAME.as_ptr()];
-        let portable = plain.flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR).enabled_extension_names(&portability);
+        let portable = plain
+            .flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR)
+            .enabled_extension_names(&portability);
         // SAFETY: the structures outlive the call.
         let create = |info| unsafe { entry.create_instance(info, None) };
-        let created = if cfg!(target_vendor = "apple") { create(&portable).or_else(|_| create(&plain)) } else { create(&plain) };
+        let created = if cfg!(target_vendor = "apple") {
+            create(&portable).or_else(|_| create(&plain))
+        } else {
+            create(&plain)
+        };
         let raw = created.map_err(|error| failure(loader_version, "vkCreateInstance", error))?;
 
         // SAFETY: the instance is live.
-        let exists = |name: &CStr| unsafe { entry.get_instance_proc_addr(raw.handle(), name.as_ptr()) }.is_some();
+        let exists = |name: &CStr| {
+            unsafe { entry.get_instance_proc_addr(raw.handle(), name.as_ptr()) }.is_some()
+        };
         if let Some(missing) = REQUIRED.into_iter().find(|name| !exists(name)) {
-            return Err(Answer::failed(format!("the loader lacks {}", missing.to_string_lossy())).into());
+            return Err(
+                Answer::failed(format!("the loader lacks {}", missing.to_string_lossy())).into()
+            );
         }
-        let usable_version = if REQUIRED_SINCE_1_1.into_iter().all(exists) { loader_version } else { Version(1, 0, 0) };
+        let usable_version = if REQUIRED_SINCE_1_1.into_iter().all(exists) {
+            loader_version
+        } else {
+            Version(1, 0, 0)
+        };
         Ok(Self { entry, raw, loader_version, usable_version, devices: Vec::new() })
     }
 
@@ -104,8 +132,10 @@ impl Instance {
     fn update(&mut self, question: Question) -> Result<(), (&'static str, vk::Result)> {
         let list = self.raw.fp_v1_0().enumerate_physical_devices;
         // SAFETY: the instance is live, and `enumerate` passes a count that fits the buffer.
-        let handles = enumerate(vk::PhysicalDevice::null(), |count, out| unsafe { list(self.raw.handle(), count, out) })
-            .map_err(|error| ("vkEnumeratePhysicalDevices", error))?;
+        let handles = enumerate(vk::PhysicalDevice::null(), |count, out| unsafe {
+            list(self.raw.handle(), count, out)
+        })
+        .map_err(|error| ("vkEnumeratePhysicalDevices", error))?;
         let mut devices = std::mem::take(&mut self.devices);
         if question.memory_only && devices.iter().map(|(handle, _)| handle).eq(&handles) {
             for (handle, device) in &mut devices {
@@ -113,7 +143,10 @@ impl Instance {
             }
         } else {
             let describe = |handle| Ok((handle, self.describe(handle)?));
-            devices = handles.into_iter().map(describe).collect::<Result<_, _>>()
+            devices = handles
+                .into_iter()
+                .map(describe)
+                .collect::<Result<_, _>>()
                 .map_err(|error| ("vkEnumerateDeviceExtensionProperties", error))?;
         }
         self.devices = devices;
@@ -127,7 +160,11 @@ impl Instance {
     /// `F` must be the function's pointer type.
     unsafe fn function<F: Copy>(&self, name: &CStr) -> Option<F> {
         // SAFETY: the instance is live, and the caller vouches for the type.
-        unsafe { self.entry.get_instance_proc_addr(self.raw.handle(), name.as_ptr()).map(|it| std::mem::transmute_copy(&it)) }
+        unsafe {
+            self.entry
+                .get_instance_proc_addr(self.raw.handle(), name.as_ptr())
+                .map(|it| std::mem::transmute_copy(&it))
+        }
     }
 }
 
@@ -139,7 +176,10 @@ impl Drop for Instance {
 }
 
 /// Vulkan's count-then-fill. ash's own retries `VK_INCOMPLETE` without end.
-fn enumerate<T: Clone>(blank: T, call: impl Fn(&mut u32, *mut T) -> vk::Result) -> Result<Vec<T>, vk::Result> {
+fn enumerate<T: Clone>(
+    blank: T,
+    call: impl Fn(&mut u32, *mut T) -> vk::Result,
+) -> Result<Vec<T>, vk::Result> {
     const ATTEMPTS: usize = 8;
     const MAX_ITEMS: u32 = 1 << 14;
     for _ in 0..ATTEMPTS {

@@ -15,14 +15,21 @@ pub struct Words<const TYPE: i32, const N: usize> {
 
 impl<const TYPE: i32, const N: usize> Default for Words<TYPE, N> {
     fn default() -> Self {
-        Self { structure_type: vk::StructureType::from_raw(TYPE), next: ptr::null_mut(), words: [0; N] }
+        Self {
+            structure_type: vk::StructureType::from_raw(TYPE),
+            next: ptr::null_mut(),
+            words: [0; N],
+        }
     }
 }
 
 // SAFETY: it starts with `sType` and `pNext`, as a chained structure must.
 unsafe impl<const TYPE: i32, const N: usize> vk::ExtendsPhysicalDeviceFeatures2 for Words<TYPE, N> {}
 // SAFETY: as above.
-unsafe impl<const TYPE: i32, const N: usize> vk::ExtendsPhysicalDeviceProperties2 for Words<TYPE, N> {}
+unsafe impl<const TYPE: i32, const N: usize> vk::ExtendsPhysicalDeviceProperties2
+    for Words<TYPE, N>
+{
+}
 
 /// The type, the dot product, cooperative matrices.
 pub type Bfloat16Features = Words<1_000_141_000, 3>;

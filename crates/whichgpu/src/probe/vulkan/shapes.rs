@@ -17,7 +17,8 @@ impl Instance {
                 m: it.m_size,
                 n: it.n_size,
                 k: it.k_size,
-                types: [it.a_type, it.b_type, it.c_type, it.result_type].map(|it| component(it.as_raw() as u32)),
+                types: [it.a_type, it.b_type, it.c_type, it.result_type]
+                    .map(|it| component(it.as_raw() as u32)),
                 saturating: it.saturating_accumulation != 0,
                 scope: scope(it.scope.as_raw() as u32),
                 invocations: None,
@@ -31,7 +32,15 @@ impl Instance {
             let shape = |entry: FlexibleDimensions| {
                 let [m, n, k, a, b, c, result, saturating, in_scope, invocations] = entry.words;
                 let types = [a, b, c, result].map(component);
-                Shape { m, n, k, types, saturating: saturating != 0, scope: scope(in_scope), invocations: Some(invocations) }
+                Shape {
+                    m,
+                    n,
+                    k,
+                    types,
+                    saturating: saturating != 0,
+                    scope: scope(in_scope),
+                    invocations: Some(invocations),
+                }
             };
             device.flexible_shapes = listed.map(|all| all.into_iter().map(shape).collect());
         }
@@ -40,8 +49,13 @@ impl Instance {
     /// # Safety
     ///
     /// The named function must take a physical device, a count and an array of `T`.
-    unsafe fn list<T: Clone + Default>(&self, name: &CStr, handle: vk::PhysicalDevice) -> Option<Vec<T>> {
-        type List<T> = unsafe extern "system" fn(vk::PhysicalDevice, *mut u32, *mut T) -> vk::Result;
+    unsafe fn list<T: Clone + Default>(
+        &self,
+        name: &CStr,
+        handle: vk::PhysicalDevice,
+    ) -> Option<Vec<T>> {
+        type List<T> =
+            unsafe extern "system" fn(vk::PhysicalDevice, *mut u32, *mut T) -> vk::Result;
         // SAFETY: the caller vouches for the type.
         let list = unsafe { self.function::<List<T>>(name) }?;
         // SAFETY: the handle is this instance's, and `enumerate` passes a count that fits the buffer.
@@ -51,7 +65,8 @@ impl Instance {
 
 /// `VkComponentTypeKHR`.
 fn component(raw: u32) -> String {
-    const CORE: [&str; 11] = ["f16", "f32", "f64", "s8", "s16", "s32", "s64", "u8", "u16", "u32", "u64"];
+    const CORE: [&str; 11] =
+        ["f16", "f32", "f64", "s8", "s16", "s32", "s64", "u8", "u16", "u32", "u64"];
     let name = match raw {
         1_000_141_000 => Some("bf16"),
         1_000_491_002 => Some("e4m3"),

@@ -2,8 +2,9 @@
 
 use windows::{
     Wdk::Graphics::Direct3D::{
-        D3DKMT_ADAPTERADDRESS, D3DKMT_CLOSEADAPTER, D3DKMT_OPENADAPTERFROMLUID, D3DKMT_QUERYADAPTERINFO,
-        KMTQAITYPE_ADAPTERADDRESS, KMTQAITYPE_ADAPTERTYPE, KMTQUERYADAPTERINFOTYPE,
+        D3DKMT_ADAPTERADDRESS, D3DKMT_CLOSEADAPTER, D3DKMT_OPENADAPTERFROMLUID,
+        D3DKMT_QUERYADAPTERINFO, KMTQAITYPE_ADAPTERADDRESS, KMTQAITYPE_ADAPTERTYPE,
+        KMTQUERYADAPTERINFOTYPE,
     },
     Win32::Foundation::{LUID, NTSTATUS},
 };
@@ -52,10 +53,21 @@ impl Kernel {
         let _ = unsafe { (self.close)(&D3DKMT_CLOSEADAPTER { hAdapter: opened.hAdapter }) };
         let adapter_type = bits.map(|bits| {
             let bit = |position: u32| bits >> position & 1 == 1;
-            AdapterType { software: bit(2), hybrid_discrete: bit(4), hybrid_integrated: bit(5), indirect_display: bit(6), detachable: bit(10) }
+            AdapterType {
+                software: bit(2),
+                hybrid_discrete: bit(4),
+                hybrid_integrated: bit(5),
+                indirect_display: bit(6),
+                detachable: bit(10),
+            }
         });
         // An adapter that is not on PCI gives numbers that are out of range.
-        (address.and_then(|it| PciAddress::new(0, it.BusNumber, it.DeviceNumber, it.FunctionNumber)), adapter_type)
+        (
+            address.and_then(|it| {
+                PciAddress::new(0, it.BusNumber, it.DeviceNumber, it.FunctionNumber)
+            }),
+            adapter_type,
+        )
     }
 
     fn ask<T: Default>(&self, adapter: u32, what: KMTQUERYADAPTERINFOTYPE) -> Option<T> {
@@ -94,7 +106,8 @@ mod tests {
     extern "system" fn query(request: *mut D3DKMT_QUERYADAPTERINFO) -> NTSTATUS {
         // SAFETY: the probe passes a valid structure.
         let request = unsafe { &*request };
-        let reply: &[u32] = match (request.hAdapter, request.Type.0, request.PrivateDriverDataSize) {
+        let reply: &[u32] = match (request.hAdapter, request.Type.0, request.PrivateDriverDataSize)
+        {
             (1, 6, 12) => &[0xc1, 0, 0],
             (1, 15, 4) => &[0b10_0011],
             (2, 6, 12) => &[0xffff_ffff, 0xffff, 0xffff],
@@ -125,7 +138,10 @@ mod tests {
 
     #[test]
     fn a_virtual_display_has_no_address() {
-        assert_eq!(describe(2), (None, Some(AdapterType { indirect_display: true, ..Default::default() })));
+        assert_eq!(
+            describe(2),
+            (None, Some(AdapterType { indirect_display: true, ..Default::default() }))
+        );
     }
 
     #[test]

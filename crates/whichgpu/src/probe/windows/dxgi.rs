@@ -10,7 +10,9 @@ use windows::{
         Foundation::LUID,
         Graphics::{
             DXCore::{IDXCoreAdapter, IDXCoreAdapterFactory, IsIntegrated},
-            Dxgi::{DXGI_ADAPTER_DESC1, DXGI_ADAPTER_FLAG_SOFTWARE, DXGI_ERROR_NOT_FOUND, IDXGIFactory1},
+            Dxgi::{
+                DXGI_ADAPTER_DESC1, DXGI_ADAPTER_FLAG_SOFTWARE, DXGI_ERROR_NOT_FOUND, IDXGIFactory1,
+            },
         },
     },
     core::{GUID, HRESULT, Interface},
@@ -29,7 +31,8 @@ const _: () = assert!(size_of::<DXGI_ADAPTER_DESC1>() == 312);
 
 pub fn observe(interim: &mut dyn FnMut(Answer)) -> Answer {
     // A factory's list is fixed at its creation, so a new one is what sees a new adapter.
-    let listed = factory::<IDXGIFactory1>("dxgi.dll", c"CreateDXGIFactory1").and_then(|it| descriptions(&it));
+    let listed = factory::<IDXGIFactory1>("dxgi.dll", c"CreateDXGIFactory1")
+        .and_then(|it| descriptions(&it));
     let descriptions = match listed {
         Ok(descriptions) => descriptions,
         Err(refusal) => return *refusal,
@@ -42,7 +45,8 @@ pub fn observe(interim: &mut dyn FnMut(Answer)) -> Answer {
         if let Some(kernel) = &kernel {
             (adapter.pci, adapter.kernel_type) = kernel.describe(description.AdapterLuid);
         }
-        adapter.dxcore_integrated = dxcore.as_ref().and_then(|it| is_integrated(it, description.AdapterLuid));
+        adapter.dxcore_integrated =
+            dxcore.as_ref().and_then(|it| is_integrated(it, description.AdapterLuid));
     }
     Answer::ok(Observation::Dxgi(adapters))
 }
@@ -52,7 +56,8 @@ fn factory<T: Interface>(library: &str, function: &CStr) -> Result<T, Box<Answer
     let name = function.to_string_lossy();
     let library = Library::open(library.as_ref()).map_err(Answer::absent)?;
     // SAFETY: both factory functions take an interface id and an out pointer.
-    let create = unsafe { library.function::<Create>(function) }.ok_or_else(|| Answer::absent(format!("no {name}")))?;
+    let create = unsafe { library.function::<Create>(function) }
+        .ok_or_else(|| Answer::absent(format!("no {name}")))?;
     let mut raw = ptr::null_mut();
     // SAFETY: `raw` is writable.
     let outcome = unsafe { create(&T::IID, &mut raw) };
@@ -72,7 +77,12 @@ fn descriptions(factory: &IDXGIFactory1) -> Result<Vec<DXGI_ADAPTER_DESC1>, Box<
             Err(error) if error.code() == DXGI_ERROR_NOT_FOUND => break,
             Err(error) => {
                 let so_far = Observation::Dxgi(descriptions.iter().map(adapter).collect());
-                return Err(Answer::failed(format!("adapter {index} failed with {}", error.code())).with(so_far).into());
+                return Err(Answer::failed(format!(
+                    "adapter {index} failed with {}",
+                    error.code()
+                ))
+                .with(so_far)
+                .into());
             }
         }
     }
@@ -99,6 +109,9 @@ fn is_integrated(dxcore: &IDXCoreAdapterFactory, luid: LUID) -> Option<bool> {
     let adapter: IDXCoreAdapter = unsafe { dxcore.GetAdapterByLuid(&luid) }.ok()?;
     let mut flag = 0_u8;
     // SAFETY: the property is a one-byte `bool`, and `flag` is writable.
-    let is_read = unsafe { adapter.IsPropertySupported(IsIntegrated) && adapter.GetProperty(IsIntegrated, 1, (&raw mut flag).cast()).is_ok() };
+    let is_read = unsafe {
+        adapter.IsPropertySupported(IsIntegrated)
+            && adapter.GetProperty(IsIntegrated, 1, (&raw mut flag).cast()).is_ok()
+    };
     is_read.then_some(flag != 0)
 }

@@ -11,7 +11,10 @@ use std::{
 };
 
 use windows::Win32::System::{
-    Diagnostics::ToolHelp::{CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32FirstW, Process32NextW, TH32CS_SNAPPROCESS},
+    Diagnostics::ToolHelp::{
+        CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32FirstW, Process32NextW,
+        TH32CS_SNAPPROCESS,
+    },
     SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX},
 };
 
@@ -27,10 +30,15 @@ pub fn host() -> HostFacts {
 }
 
 pub fn ram() -> Ram {
-    let mut status = MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
+    let mut status =
+        MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
     // SAFETY: the structure is writable and states its size.
     let known = unsafe { GlobalMemoryStatusEx(&mut status) }.is_ok();
-    Ram { total_bytes: known.then_some(status.ullTotalPhys), available_bytes: known.then_some(status.ullAvailPhys), ..Ram::default() }
+    Ram {
+        total_bytes: known.then_some(status.ullTotalPhys),
+        available_bytes: known.then_some(status.ullAvailPhys),
+        ..Ram::default()
+    }
 }
 
 #[derive(Default)]
@@ -39,7 +47,12 @@ pub struct Prober {
 }
 
 impl Prober {
-    pub fn observe(&mut self, probe: Probe, question: Question, interim: &mut dyn FnMut(Answer)) -> Answer {
+    pub fn observe(
+        &mut self,
+        probe: Probe,
+        question: Question,
+        interim: &mut dyn FnMut(Answer),
+    ) -> Answer {
         match probe {
             Probe::Pdh => reuse(&mut self.counters, pdh::Counters::open, |it| it.observe(question)),
             _ => dxgi::observe(interim),
@@ -62,10 +75,13 @@ pub fn name_processes(lists: &mut [ProcessList]) {
 fn process_names() -> HashMap<u32, String> {
     let mut names = HashMap::new();
     // SAFETY: takes only flags.
-    let Ok(snapshot) = (unsafe { CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0) }) else { return names };
+    let Ok(snapshot) = (unsafe { CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0) }) else {
+        return names;
+    };
     // SAFETY: the handle is new, and closed only by this owner.
     let _owner = unsafe { OwnedHandle::from_raw_handle(snapshot.0) };
-    let mut entry = PROCESSENTRY32W { dwSize: size_of::<PROCESSENTRY32W>() as u32, ..Default::default() };
+    let mut entry =
+        PROCESSENTRY32W { dwSize: size_of::<PROCESSENTRY32W>() as u32, ..Default::default() };
     // SAFETY: the entry is writable and states its size.
     let mut found = unsafe { Process32FirstW(snapshot, &mut entry) };
     while found.is_ok() {

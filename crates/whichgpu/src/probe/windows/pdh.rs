@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, ffi::c_void, ptr};
 
 use windows::{
-    Win32::System::Performance::{PDH_CSTATUS_NEW_DATA, PDH_CSTATUS_VALID_DATA, PDH_FMT_COUNTERVALUE_ITEM_W, PDH_FMT_LARGE, PDH_MORE_DATA},
+    Win32::System::Performance::{
+        PDH_CSTATUS_NEW_DATA, PDH_CSTATUS_VALID_DATA, PDH_FMT_COUNTERVALUE_ITEM_W, PDH_FMT_LARGE,
+        PDH_MORE_DATA,
+    },
     core::HSTRING,
 };
 
@@ -60,10 +63,12 @@ impl Functions {
 impl Counters {
     pub fn open() -> Result<Self, Box<Answer>> {
         let library = Library::open("pdh.dll".as_ref()).map_err(Answer::absent)?;
-        let functions = Functions::load(&library).ok_or_else(|| Answer::absent("pdh.dll lacks a function"))?;
+        let functions =
+            Functions::load(&library).ok_or_else(|| Answer::absent("pdh.dll lacks a function"))?;
         let mut query = ptr::null_mut();
         // SAFETY: a null source means live data, and `query` is writable.
-        check("PdhOpenQueryW", unsafe { (functions.open)(ptr::null(), 0, &mut query) }).map_err(Answer::failed)?;
+        check("PdhOpenQueryW", unsafe { (functions.open)(ptr::null(), 0, &mut query) })
+            .map_err(Answer::failed)?;
         Ok(Self { functions, query, sets: BTreeMap::new() })
     }
 
@@ -74,23 +79,37 @@ impl Counters {
     /// Stops at the first error: a counter that was not read must never look like no use.
     fn sample(&mut self, question: Question) -> Result<Answer, String> {
         let adapters = self.counters("GPU Adapter Memory")?;
-        let processes = question.processes.then(|| self.counters("GPU Process Memory").ok()).flatten();
+        let processes =
+            question.processes.then(|| self.counters("GPU Process Memory").ok()).flatten();
         // SAFETY: the query is open. These counters are gauges, so one sample is enough.
         check("PdhCollectQueryData", unsafe { (self.functions.collect)(self.query) })?;
-        let (dedicated, shared) = (self.read(adapters[0])?, self.read(adapters[1]).unwrap_or_default());
+        let (dedicated, shared) =
+            (self.read(adapters[0])?, self.read(adapters[1]).unwrap_or_default());
         let mut keys: Vec<_> = dedicated.keys().chain(shared.keys()).copied().collect();
         keys.sort_unstable();
         keys.dedup();
         let bytes = |usage: &Usage, key| usage.get(&key).copied().flatten();
-        let adapter_use = |&key: &(Luid, _)| AdapterUse { luid: key.0, dedicated_bytes: bytes(&dedicated, key), shared_bytes: bytes(&shared, key) };
+        let adapter_use = |&key: &(Luid, _)| AdapterUse {
+            luid: key.0,
+            dedicated_bytes: bytes(&dedicated, key),
+            shared_bytes: bytes(&shared, key),
+        };
         let mut answer = Answer::ok(Observation::Pdh(keys.iter().map(adapter_use).collect()));
 
-        if let Some([Ok(dedicated), Ok(shared)]) = processes.map(|pair| pair.map(|it| self.read(it))) {
+        if let Some([Ok(dedicated), Ok(shared)]) =
+            processes.map(|pair| pair.map(|it| self.read(it)))
+        {
             let list = |&(luid, _): &(Luid, _)| {
                 let holder = |&key: &(Luid, Option<u32>)| {
-                    Some(Holder { pid: key.1?, name: None, dedicated_bytes: bytes(&dedicated, key), shared_bytes: bytes(&shared, key) })
+                    Some(Holder {
+                        pid: key.1?,
+                        name: None,
+                        dedicated_bytes: bytes(&dedicated, key),
+                        shared_bytes: bytes(&shared, key),
+                    })
                 };
-                let holders = dedicated.keys().filter(|key| key.0 == luid).filter_map(holder).collect();
+                let holders =
+                    dedicated.keys().filter(|key| key.0 == luid).filter_map(holder).collect();
                 ProcessList { luid: Some(luid), complete: true, holders, ..ProcessList::default() }
             };
             answer.processes = keys.iter().map(list).collect();
@@ -106,7 +125,10 @@ impl Counters {
             let path = HSTRING::from(format!(r"\{set}(*)\{name}"));
             let mut counter = ptr::null_mut();
             // SAFETY: the query is open, the path is terminated, and `counter` is writable.
-            check("PdhAddEnglishCounterW", unsafe { (self.functions.add)(self.query, path.as_ptr(), 0, &mut counter) }).map(|()| counter)
+            check("PdhAddEnglishCounterW", unsafe {
+                (self.functions.add)(self.query, path.as_ptr(), 0, &mut counter)
+            })
+            .map(|()| counter)
         };
         let added = [add("Dedicated Usage")?, add("Shared Usage")?];
         self.sets.insert(set, added);
@@ -117,24 +139,38 @@ impl Counters {
         const OPERATION: &str = "PdhGetFormattedCounterArrayW";
         let (mut size, mut count) = (0, 0);
         // SAFETY: a size of 0 asks only for the size.
-        let status = unsafe { (self.functions.read)(counter, PDH_FMT_LARGE.0, &mut size, &mut count, ptr::null_mut()) };
+        let status = unsafe {
+            (self.functions.read)(counter, PDH_FMT_LARGE.0, &mut size, &mut count, ptr::null_mut())
+        };
         if status != PDH_MORE_DATA || size > MAX_REPLY_BYTES {
             return check(OPERATION, status).map(|()| Usage::new());
         }
         // The names follow the items in the same buffer.
         let mut items = vec![Item::default(); (size as usize).div_ceil(size_of::<Item>())];
         // SAFETY: the buffer holds `size` bytes.
-        check(OPERATION, unsafe { (self.functions.read)(counter, PDH_FMT_LARGE.0, &mut size, &mut count, items.as_mut_ptr()) })?;
+        check(OPERATION, unsafe {
+            (self.functions.read)(
+                counter,
+                PDH_FMT_LARGE.0,
+                &mut size,
+                &mut count,
+                items.as_mut_ptr(),
+            )
+        })?;
 
         let mut usage = Usage::new();
         for item in items.iter().take(count as usize).filter(|item| !item.szName.is_null()) {
             // SAFETY: the name is terminated and inside `items`; the format chose the union's member.
-            let (name, value) = unsafe { (item.szName.to_string(), item.FmtValue.Anonymous.largeValue) };
-            let is_valid = matches!(item.FmtValue.CStatus, PDH_CSTATUS_VALID_DATA | PDH_CSTATUS_NEW_DATA);
+            let (name, value) =
+                unsafe { (item.szName.to_string(), item.FmtValue.Anonymous.largeValue) };
+            let is_valid =
+                matches!(item.FmtValue.CStatus, PDH_CSTATUS_VALID_DATA | PDH_CSTATUS_NEW_DATA);
             if let Some(key) = name.ok().as_deref().and_then(parse_instance) {
                 // A linked adapter has an instance for each physical one.
                 let sum = usage.entry(key).or_insert(Some(0));
-                *sum = sum.zip(u64::try_from(value).ok().filter(|_| is_valid)).map(|(a, b)| a.saturating_add(b));
+                *sum = sum
+                    .zip(u64::try_from(value).ok().filter(|_| is_valid))
+                    .map(|(a, b)| a.saturating_add(b));
             }
         }
         Ok(usage)
@@ -152,7 +188,8 @@ impl Drop for Counters {
 fn parse_instance(name: &str) -> Option<(Luid, Option<u32>)> {
     let name = name.to_ascii_lowercase();
     let (before, after) = name.split_once("luid_")?;
-    let mut halves = after.split('_').map(|half| u32::from_str_radix(half.strip_prefix("0x")?, 16).ok());
+    let mut halves =
+        after.split('_').map(|half| u32::from_str_radix(half.strip_prefix("0x")?, 16).ok());
     let (high, low) = (halves.next()??, halves.next()??);
     let pid = before.strip_prefix("pid_").and_then(|pid| pid.trim_end_matches('_').parse().ok());
     Some((Luid(u64::from(high) << 32 | u64::from(low)), pid))
@@ -164,7 +201,10 @@ mod tests {
 
     #[test]
     fn instance_names_give_the_luid_and_the_process() {
-        assert_eq!(parse_instance("luid_0x00000001_0x0001120B_phys_0"), Some((Luid(0x1_0001_120b), None)));
+        assert_eq!(
+            parse_instance("luid_0x00000001_0x0001120B_phys_0"),
+            Some((Luid(0x1_0001_120b), None))
+        );
         assert_eq!(parse_instance("pid_42_LUID_0X0_0Xa_phys_1"), Some((Luid(10), Some(42))));
         assert_eq!(parse_instance("_Total"), None);
     }

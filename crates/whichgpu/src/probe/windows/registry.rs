@@ -15,19 +15,26 @@ const DEVICE_CLASSES: [&str; 2] = [
 pub fn manifest_locations(kind: Kind) -> Vec<PathBuf> {
     let (list, value, roots): (_, _, &[&Key]) = match kind {
         Kind::Driver => ("Drivers", "VulkanDriverName", &[LOCAL_MACHINE]),
-        Kind::ImplicitLayer => ("ImplicitLayers", "VulkanImplicitLayers", &[LOCAL_MACHINE, CURRENT_USER]),
+        Kind::ImplicitLayer => {
+            ("ImplicitLayers", "VulkanImplicitLayers", &[LOCAL_MACHINE, CURRENT_USER])
+        }
     };
     let classes = DEVICE_CLASSES.iter().filter_map(|class| LOCAL_MACHINE.open(class).ok());
-    let lists = roots.iter().filter_map(|root| root.open(format!(r"SOFTWARE\Khronos\Vulkan\{list}")).ok());
-    (classes.flat_map(|class| of_devices(&class, value)).chain(lists.flat_map(|list| enabled(&list))))
-        .filter(|path| !path.is_empty())
-        .map(PathBuf::from)
-        .collect()
+    let lists =
+        roots.iter().filter_map(|root| root.open(format!(r"SOFTWARE\Khronos\Vulkan\{list}")).ok());
+    (classes
+        .flat_map(|class| of_devices(&class, value))
+        .chain(lists.flat_map(|list| enabled(&list))))
+    .filter(|path| !path.is_empty())
+    .map(PathBuf::from)
+    .collect()
 }
 
 fn of_devices(class: &Key, value: &str) -> Vec<String> {
     let devices = class.keys().into_iter().flatten().filter_map(|name| class.open(name).ok());
-    let paths = |device: Key| device.get_multi_string(value).or_else(|_| device.get_string(value).map(|it| vec![it])).ok();
+    let paths = |device: Key| {
+        device.get_multi_string(value).or_else(|_| device.get_string(value).map(|it| vec![it])).ok()
+    };
     devices.filter_map(paths).flatten().collect()
 }
 

@@ -37,7 +37,8 @@ fn serve() -> io::Result<()> {
     // Never dropped: the parent does not wait for a driver's tear-down, and neither do we.
     let mut prober = std::mem::ManuallyDrop::new(Prober::default());
     for line in BufReader::new(requests).lines() {
-        let answer = prober.answer(&serde_json::from_str(&line?)?, &mut |interim| drop(send(&answers, &interim)));
+        let answer = prober
+            .answer(&serde_json::from_str(&line?)?, &mut |interim| drop(send(&answers, &interim)));
         send(&answers, &answer)?;
     }
     Ok(())
@@ -99,7 +100,9 @@ mod os {
 
     use windows::Win32::System::{
         Console::{GetStdHandle, STD_ERROR_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle},
-        Diagnostics::Debug::{SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SEM_NOOPENFILEERRORBOX, SetErrorMode},
+        Diagnostics::Debug::{
+            SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SEM_NOOPENFILEERRORBOX, SetErrorMode,
+        },
         Threading::{GetCurrentProcess, TerminateProcess},
     };
 
@@ -118,7 +121,9 @@ mod os {
     /// Forgoes crash dialogs. The parent's job object ends this process when the parent dies.
     pub fn prepare(_: &File) -> io::Result<()> {
         // SAFETY: takes only flags.
-        unsafe { SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX | SEM_NOOPENFILEERRORBOX) };
+        unsafe {
+            SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX | SEM_NOOPENFILEERRORBOX)
+        };
         Ok(())
     }
 

@@ -29,8 +29,12 @@ impl Contained {
 impl Contained {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         use std::os::windows::process::CommandExt;
-        let child = command.creation_flags(windows::Win32::System::Threading::CREATE_NO_WINDOW.0).spawn()?;
-        let job = Self::enclose(&child).inspect_err(|error| tracing::debug!("no job object: {error}")).ok();
+        let child = command
+            .creation_flags(windows::Win32::System::Threading::CREATE_NO_WINDOW.0)
+            .spawn()?;
+        let job = Self::enclose(&child)
+            .inspect_err(|error| tracing::debug!("no job object: {error}"))
+            .ok();
         Ok(Self { child, job })
     }
 
@@ -39,12 +43,18 @@ impl Contained {
 
         use windows::Win32::{Foundation::HANDLE, System::JobObjects::*};
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
-        limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
+        limits.BasicLimitInformation.LimitFlags =
+            JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
         // SAFETY: the new handle is owned at once, and the size is the structure's.
         unsafe {
             let job = CreateJobObjectW(None, None)?;
             let owned = OwnedHandle::from_raw_handle(job.0);
-            SetInformationJobObject(job, JobObjectExtendedLimitInformation, (&raw const limits).cast(), size_of_val(&limits) as u32)?;
+            SetInformationJobObject(
+                job,
+                JobObjectExtendedLimitInformation,
+                (&raw const limits).cast(),
+                size_of_val(&limits) as u32,
+            )?;
             AssignProcessToJobObject(job, HANDLE(child.as_raw_handle()))?;
             Ok(owned)
         }

@@ -1,7 +1,10 @@
 //! Writing to a worker that may have died. A C program does not ignore `SIGPIPE` as a Rust one
 //! does, and a dead worker must not kill it.
 
-use std::{io::{self, Write}, process::ChildStdin};
+use std::{
+    io::{self, Write},
+    process::ChildStdin,
+};
 
 #[cfg(all(unix, not(target_vendor = "apple")))]
 pub fn write_without_signal(pipe: &mut ChildStdin, bytes: &[u8]) -> io::Result<()> {
@@ -36,4 +39,3 @@ pub fn write_without_signal(pipe: &mut ChildStdin, bytes: &[u8]) -> io::Result<(
 pub fn write_without_signal(pipe: &mut ChildStdin, bytes: &[u8]) -> io::Result<()> {
     pipe.write_all(bytes)
 }
-

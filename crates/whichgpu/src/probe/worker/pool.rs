@@ -65,7 +65,10 @@ impl Pool {
     pub fn start(&mut self, label: &str, settings: &Variables, unset: &[&str]) -> Link {
         self.last_id += 1;
         let id = self.last_id;
-        tracing::debug!("{label}: starting{}", if settings.is_empty() { String::new() } else { format!(" with {settings:?}") });
+        tracing::debug!(
+            "{label}: starting{}",
+            if settings.is_empty() { String::new() } else { format!(" with {settings:?}") }
+        );
         let channel = match &self.program {
             Some(program) => {
                 let mut command = Command::new(program);
@@ -73,7 +76,8 @@ impl Pool {
                 for name in unset {
                     command.env_remove(name);
                 }
-                self.start_process(id, label, program, command).map_err(|error| format!("{}: {error}", program.display()))
+                self.start_process(id, label, program, command)
+                    .map_err(|error| format!("{}: {error}", program.display()))
             }
             None => self.start_thread(id).map_err(|error| error.to_string()),
         };
@@ -81,11 +85,26 @@ impl Pool {
         Link { id, channel }
     }
 
-    fn start_process(&self, id: u64, label: &str, program: &Path, mut command: Command) -> io::Result<Channel> {
+    fn start_process(
+        &self,
+        id: u64,
+        label: &str,
+        program: &Path,
+        mut command: Command,
+    ) -> io::Result<Channel> {
         let is_verbose = tracing::enabled!(tracing::Level::DEBUG);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(if is_verbose { Stdio::piped() } else { Stdio::null() });
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(if is_verbose {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        });
         let mut worker = Contained::spawn(&mut command)?;
-        let (requests, answers) = worker.child.stdin.take().zip(worker.child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let (requests, answers) = worker
+            .child
+            .stdin
+            .take()
+            .zip(worker.child.stdout.take())
+            .ok_or(io::ErrorKind::BrokenPipe)?;
         if let Some(chatter) = worker.child.stderr.take() {
             let (label, unreaped) = (label.to_owned(), Arc::clone(&self.unreaped));
             thread::Builder::new().spawn(move || {
@@ -94,12 +113,14 @@ impl Pool {
             })?;
         }
         let process = Arc::new(Mutex::new(Some(worker)));
-        let (shared, events, unreaped) = (Arc::clone(&process), self.sender.clone(), Arc::clone(&self.unreaped));
+        let (shared, events, unreaped) =
+            (Arc::clone(&process), self.sender.clone(), Arc::clone(&self.unreaped));
         let program = program.display().to_string();
         thread::Builder::new().spawn(move || {
             let greeted = relay(id, answers, &events);
             let worker = shared.lock().ok().and_then(|mut slot| slot.take());
-            let ending = worker.and_then(|it| it.reap().ok()).map_or("ended".to_owned(), describe_ending);
+            let ending =
+                worker.and_then(|it| it.reap().ok()).map_or("ended".to_owned(), describe_ending);
             let last = match greeted {
                 Ok(()) => Event::Died(ending),
                 Err(why) => Event::Unusable(format!("{program} {why}")),
@@ -171,10 +192,13 @@ impl Drop for Link {
 fn relay(id: u64, pipe: impl Read, events: &Events) -> Result<(), String> {
     let mut pipe = BufReader::new(pipe);
     let mut preamble = (&mut pipe).take(MAX_SHOWN_BYTES).split(b'\n').map_while(Result::ok);
-    let version = preamble.find_map(|line| Some(String::from_utf8_lossy(&line).strip_prefix(GREETING)?.to_owned()));
+    let version = preamble
+        .find_map(|line| Some(String::from_utf8_lossy(&line).strip_prefix(GREETING)?.to_owned()));
     match version {
         None => return Err("is not a whichgpu worker".to_owned()),
-        Some(other) if other != PROTOCOL.to_string() => return Err(format!("speaks protocol {other}, and this library {PROTOCOL}")),
+        Some(other) if other != PROTOCOL.to_string() => {
+            return Err(format!("speaks protocol {other}, and this library {PROTOCOL}"));
+        }
         Some(_) => {}
     }
     let mut line = Vec::new();

@@ -15,7 +15,8 @@ const BF16_TO_F32: [&str; 4] = ["bf16", "bf16", "f32", "f32"];
 pub fn describe(facts: &Facts, device: &VulkanDevice) -> GgmlVulkan {
     let (features, limits) = (&device.features, &device.limits);
     // A switch counts by its presence, so `=0` disables too.
-    let allowed = |switch: &str| Some(facts.variable(&format!("GGML_VK_DISABLE_{switch}")).is_none());
+    let allowed =
+        |switch: &str| Some(facts.variable(&format!("GGML_VK_DISABLE_{switch}")).is_none());
     let class = tuning_class(device);
     let fp16 = all_of([
         device.has(extension::STORAGE_16BIT),
@@ -32,7 +33,9 @@ pub fn describe(facts: &Facts, device: &VulkanDevice) -> GgmlVulkan {
     let shapes = device.matrix_shapes.as_deref();
     let tile = shapes.and_then(|shapes| first_tile(shapes, bf16 == Some(true)));
     let has_shape = |tile: Option<Tile>, types| {
-        shapes.map(|all| all.iter().any(|it| Some(offer::tile(it)) == tile && is_subgroup_shape(it, types)))
+        shapes.map(|all| {
+            all.iter().any(|it| Some(offer::tile(it)) == tile && is_subgroup_shape(it, types))
+        })
     };
     // Dumps list no shapes. Every driver in them that passes the other tests is presumed to have one.
     let presumed = |passes: Option<bool>| passes.or(Some(true));
@@ -61,18 +64,26 @@ pub fn describe(facts: &Facts, device: &VulkanDevice) -> GgmlVulkan {
         scalar_attention,
     ]);
     let matrix_path = first_open(
-        [(coopmat2, KernelPath::Coopmat2), (coopmat, KernelPath::Coopmat), (fp16, KernelPath::Fp16)],
+        [
+            (coopmat2, KernelPath::Coopmat2),
+            (coopmat, KernelPath::Coopmat),
+            (fp16, KernelPath::Fp16),
+        ],
         KernelPath::Fp32,
     );
 
     let forced = |name: &str| facts.variable(name).and_then(|bytes| bytes.parse().ok());
-    let buffer = offer::size(limits.buffer).filter(|_| device.has(extension::MAINTENANCE4) == Some(true));
+    let buffer =
+        offer::size(limits.buffer).filter(|_| device.has(extension::MAINTENANCE4) == Some(true));
     let allocation = forced("GGML_VK_FORCE_MAX_ALLOCATION_SIZE")
         .or(offer::size(limits.allocation).map(|limit| limit.min(buffer.unwrap_or(u64::MAX))));
     GgmlVulkan {
         tuning_class: class.map(str::to_owned),
         fp16,
-        dot2: all_of([gated(device, extension::MIXED_FLOAT_DOT, features.mixed_float_dot), allowed("DOT2")]),
+        dot2: all_of([
+            gated(device, extension::MIXED_FLOAT_DOT, features.mixed_float_dot),
+            allowed("DOT2"),
+        ]),
         bf16,
         fp4: all_of([
             gated(device, extension::MICROSCALING, features.float4),
@@ -82,7 +93,11 @@ pub fn describe(facts: &Facts, device: &VulkanDevice) -> GgmlVulkan {
         integer_dot,
         matrix_path,
         flash_attention_path: first_open(
-            [(coopmat2, KernelPath::Coopmat2), (coopmat_attention, KernelPath::Coopmat), (scalar_attention, KernelPath::Scalar)],
+            [
+                (coopmat2, KernelPath::Coopmat2),
+                (coopmat_attention, KernelPath::Coopmat),
+                (scalar_attention, KernelPath::Scalar),
+            ],
             KernelPath::Unsupported,
         ),
         decode_vector: all_of([
@@ -92,11 +107,14 @@ pub fn describe(facts: &Facts, device: &VulkanDevice) -> GgmlVulkan {
         ]),
         shapes_checked: shapes.is_some(),
         tile: tile.filter(|_| coopmat == Some(true)),
-        bf16_on_matrix_cores: all_of([bf16, match matrix_path {
-            Some(KernelPath::Coopmat2) => has_flexible(device, BF16_TO_F32),
-            Some(KernelPath::Coopmat) => has_shape(tile, BF16_TO_F32),
-            other => other.map(|_| false),
-        }]),
+        bf16_on_matrix_cores: all_of([
+            bf16,
+            match matrix_path {
+                Some(KernelPath::Coopmat2) => has_flexible(device, BF16_TO_F32),
+                Some(KernelPath::Coopmat) => has_shape(tile, BF16_TO_F32),
+                other => other.map(|_| false),
+            },
+        ]),
         subgroup_size: match class {
             Some("AMD_RDNA1" | "AMD_RDNA2") => Some(32),
             _ => offer::count(limits.subgroup_size),
@@ -119,7 +137,10 @@ pub fn describe(facts: &Facts, device: &VulkanDevice) -> GgmlVulkan {
 }
 
 /// The first path that is open; unknown if an earlier one might be.
-fn first_open<const N: usize>(paths: [(Option<bool>, KernelPath); N], last: KernelPath) -> Option<KernelPath> {
+fn first_open<const N: usize>(
+    paths: [(Option<bool>, KernelPath); N],
+    last: KernelPath,
+) -> Option<KernelPath> {
     for (open, path) in paths {
         if open? {
             return Some(path);
@@ -135,7 +156,9 @@ fn is_subgroup_shape(shape: &Shape, types: [&str; 4]) -> bool {
 /// The first shape of a kind that ggml uses fixes the tile.
 fn first_tile(shapes: &[Shape], with_bf16: bool) -> Option<Tile> {
     let is_used = |it: &&Shape| {
-        is_subgroup_shape(it, F16_TO_F32) || is_subgroup_shape(it, F16_TO_F16) || with_bf16 && is_subgroup_shape(it, BF16_TO_F32)
+        is_subgroup_shape(it, F16_TO_F32)
+            || is_subgroup_shape(it, F16_TO_F16)
+            || with_bf16 && is_subgroup_shape(it, BF16_TO_F32)
     };
     shapes.iter().find(is_used).map(offer::tile)
 }
@@ -145,7 +168,10 @@ fn has_flexible(device: &VulkanDevice, types: [&str; 4]) -> Option<bool> {
     let shapes = device.flexible_shapes.as_ref()?;
     Some([(128, 16), (256, 32)].into_iter().all(|(invocations, largest_n)| {
         shapes.iter().any(|it| {
-            (it.scope == "workgroup" && !it.saturating && it.types == types && it.invocations == Some(invocations))
+            (it.scope == "workgroup"
+                && !it.saturating
+                && it.types == types
+                && it.invocations == Some(invocations))
                 && (it.m <= 32 && it.n <= largest_n && it.k <= 16)
         })
     }))
@@ -155,13 +181,18 @@ fn has_flexible(device: &VulkanDevice, types: [&str; 4]) -> Option<bool> {
 pub fn vendor_allows_matrices(device: &VulkanDevice, class: Option<&str>) -> Option<bool> {
     match (device.vendor_id?, quirks::driver_of(device)) {
         (vendor_id::INTEL, driver) => {
-            let is_windows_igpu = driver == Some(DriverId::INTEL_WINDOWS) && device.device_type != Some(DeviceType::Discrete);
+            let is_windows_igpu = driver == Some(DriverId::INTEL_WINDOWS)
+                && device.device_type != Some(DeviceType::Discrete);
             match class? {
-                "INTEL_XE1" if is_windows_igpu => device.device_type.map(|it| it == DeviceType::Integrated),
+                "INTEL_XE1" if is_windows_igpu => {
+                    device.device_type.map(|it| it == DeviceType::Integrated)
+                }
                 other => Some(other == "INTEL_XE2"),
             }
         }
-        (vendor_id::AMD, Some(DriverId::AMD_PROPRIETARY | DriverId::AMDVLK)) => Some(class? == "AMD_RDNA3"),
+        (vendor_id::AMD, Some(DriverId::AMD_PROPRIETARY | DriverId::AMDVLK)) => {
+            Some(class? == "AMD_RDNA3")
+        }
         _ => Some(true),
     }
 }
@@ -170,7 +201,13 @@ pub fn tuning_class(device: &VulkanDevice) -> Option<&'static str> {
     let (features, limits) = (&device.features, &device.limits);
     let has_all = |names: &[&str]| all_of(names.iter().map(|name| device.has(name)));
     Some(match device.vendor_id? {
-        vendor_id::AMD if has_all(&[extension::AMD_CORE_PROPERTIES, extension::INTEGER_DOT, extension::SIZE_CONTROL])? => {
+        vendor_id::AMD
+            if has_all(&[
+                extension::AMD_CORE_PROPERTIES,
+                extension::INTEGER_DOT,
+                extension::SIZE_CONTROL,
+            ])? =>
+        {
             match (limits.min_subgroup_size?, limits.max_subgroup_size?) {
                 (64, 64) => "AMD_GCN",
                 (32, 64) if limits.wavefronts_per_simd? == 20 => "AMD_RDNA1",
@@ -179,13 +216,17 @@ pub fn tuning_class(device: &VulkanDevice) -> Option<&'static str> {
                 _ => "OTHER",
             }
         }
-        vendor_id::INTEL if has_all(&[extension::SIZE_CONTROL, extension::INTEGER_DOT])? => match limits.min_subgroup_size? {
-            16 => "INTEL_XE2",
-            8 if features.signed_dot_accelerated? => "INTEL_XE1",
-            _ => "OTHER",
-        },
+        vendor_id::INTEL if has_all(&[extension::SIZE_CONTROL, extension::INTEGER_DOT])? => {
+            match limits.min_subgroup_size? {
+                16 => "INTEL_XE2",
+                8 if features.signed_dot_accelerated? => "INTEL_XE1",
+                _ => "OTHER",
+            }
+        }
         vendor_id::NVIDIA if !device.has(extension::MATRIX)? => "NVIDIA_PRE_TURING",
-        vendor_id::NVIDIA if device.has(extension::SM_BUILTINS)? && limits.warps_per_sm? == 32 => "NVIDIA_TURING",
+        vendor_id::NVIDIA if device.has(extension::SM_BUILTINS)? && limits.warps_per_sm? == 32 => {
+            "NVIDIA_TURING"
+        }
         _ => "OTHER",
     })
 }

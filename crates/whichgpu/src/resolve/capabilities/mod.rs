@@ -84,7 +84,8 @@ pub fn of_banner(chip: &Chip, driver: Option<&str>, banner: &Banner) -> Capabili
 
 /// What the compute capability implies (CUDA Programming Guide, "Compute Capabilities").
 pub fn of_cuda(chip: &Chip) -> Capabilities {
-    let since = |major, minor| chip.compute_capability.map(|it| it >= ComputeCapability(major, minor));
+    let since =
+        |major, minor| chip.compute_capability.map(|it| it >= ComputeCapability(major, minor));
     // Consumer Pascal has fp16 at a 64th of the rate, so ggml does without it.
     let is_consumer_pascal = chip.compute_capability == Some(ComputeCapability(6, 1));
     Capabilities {
@@ -102,7 +103,10 @@ pub fn of_cuda(chip: &Chip) -> Capabilities {
 
 /// What the gfx target implies (LLVM's AMDGPU processor features).
 pub fn of_rocm(chip: &Chip) -> Capabilities {
-    let target = chip.gfx_target.as_deref().and_then(|it| u32::from_str_radix(it.strip_prefix("gfx")?, 16).ok());
+    let target = chip
+        .gfx_target
+        .as_deref()
+        .and_then(|it| u32::from_str_radix(it.strip_prefix("gfx")?, 16).ok());
     let target = target.filter(|_| chip.architecture.is_some());
     let is = |test: fn(u32) -> bool| target.map(test);
     Capabilities {
@@ -111,7 +115,9 @@ pub fn of_rocm(chip: &Chip) -> Capabilities {
         bf16: chip.matrix_units,
         fp8: is(|gfx| matches!(gfx, 0x940..=0x95f | 0x1200..)),
         fp4: is(|gfx| gfx == 0x950),
-        integer_dot: is(|gfx| matches!(gfx, 0x906 | 0x908 | 0x90a | 0x940..=0x95f | 0x1011 | 0x1012 | 0x1030..)),
+        integer_dot: is(
+            |gfx| matches!(gfx, 0x906 | 0x908 | 0x90a | 0x940..=0x95f | 0x1011 | 0x1012 | 0x1030..),
+        ),
         matrix_cores: chip.matrix_units,
         subgroup_size: target.map(|gfx| if gfx < 0x1000 { 64 } else { 32 }),
         ..of_chip(chip)

@@ -22,7 +22,12 @@ pub fn gated(device: &VulkanDevice, extension: &str, feature: Option<bool>) -> O
 }
 
 /// A feature that its extension provides, and so does the core from version `since`.
-fn promoted(device: &VulkanDevice, extension: &str, since: Version, feature: Option<bool>) -> Option<bool> {
+fn promoted(
+    device: &VulkanDevice,
+    extension: &str,
+    since: Version,
+    feature: Option<bool>,
+) -> Option<bool> {
     let is_too_old = device.api_version.is_some_and(|version| version < since);
     feature.or((is_too_old && device.has(extension) == Some(false)).then_some(false))
 }
@@ -37,7 +42,8 @@ pub fn float16(device: &VulkanDevice) -> Option<bool> {
 
 pub fn integer_dot(device: &VulkanDevice) -> Option<bool> {
     let features = &device.features;
-    let supported = promoted(device, extension::INTEGER_DOT, Version(1, 3, 0), features.integer_dot);
+    let supported =
+        promoted(device, extension::INTEGER_DOT, Version(1, 3, 0), features.integer_dot);
     all_of([supported, features.signed_dot_accelerated])
 }
 
@@ -78,7 +84,12 @@ pub fn describe(device: &VulkanDevice) -> VulkanDriver {
     let limits = &device.limits;
     let text = |field: &Option<String>| field.clone().filter(|it| !it.is_empty());
     let in_compute = limits.required_size_stages.map(|stages| stages & COMPUTE_STAGE != 0);
-    let control = promoted(device, extension::SIZE_CONTROL, Version(1, 3, 0), device.features.subgroup_size_control);
+    let control = promoted(
+        device,
+        extension::SIZE_CONTROL,
+        Version(1, 3, 0),
+        device.features.subgroup_size_control,
+    );
     VulkanDriver {
         name: text(&device.driver_name),
         version: quirks::driver_version(device),
@@ -87,11 +98,15 @@ pub fn describe(device: &VulkanDevice) -> VulkanDriver {
         storage_16bit: storage_16bit(device),
         cooperative_matrix: matrix(device),
         cooperative_matrix2: matrix2(device),
-        matrix_shapes: device.matrix_shapes.as_ref().map(|all| all.iter().map(describe_shape).collect()),
+        matrix_shapes: device
+            .matrix_shapes
+            .as_ref()
+            .map(|all| all.iter().map(describe_shape).collect()),
         min_subgroup_size: count(limits.min_subgroup_size),
         max_subgroup_size: count(limits.max_subgroup_size),
         subgroup_size_control: all_of([control, in_compute]),
-        subgroup_operations: subgroup_operations(device).map(|all| all.map(str::to_owned).collect()),
+        subgroup_operations: subgroup_operations(device)
+            .map(|all| all.map(str::to_owned).collect()),
         workgroup_memory_bytes: size(limits.workgroup_memory),
         max_allocation_bytes: size(limits.allocation),
         max_buffer_bytes: size(limits.buffer),
@@ -104,5 +119,13 @@ pub fn tile(shape: &Shape) -> Tile {
 
 fn describe_shape(shape: &Shape) -> MatrixShape {
     let [a, b, c, result] = shape.types.clone();
-    MatrixShape { tile: tile(shape), a, b, c, result, saturating: shape.saturating, scope: shape.scope.clone() }
+    MatrixShape {
+        tile: tile(shape),
+        a,
+        b,
+        c,
+        result,
+        saturating: shape.saturating,
+        scope: shape.scope.clone(),
+    }
 }

@@ -35,7 +35,11 @@ fn natural_id(card: &Card) -> String {
             let name = names::unwrapped(&card.name).to_ascii_lowercase();
             let name = name.replace("(r)", "").replace("(tm)", "");
             let words = name.split(|c: char| !c.is_ascii_alphanumeric());
-            ["model"].into_iter().chain(words.filter(|word| !word.is_empty())).collect::<Vec<_>>().join("-")
+            ["model"]
+                .into_iter()
+                .chain(words.filter(|word| !word.is_empty()))
+                .collect::<Vec<_>>()
+                .join("-")
         }
     }
 }

@@ -34,7 +34,9 @@ fn is_system_on_chip(group: &Group) -> bool {
         && group.entries.iter().any(|entry| match entry.detail {
             Detail::Linux(device) => device.platform.is_some(),
             Detail::Nvml(_) => true,
-            Detail::Vulkan(device) => device.device_type == Some(crate::facts::DeviceType::Integrated),
+            Detail::Vulkan(device) => {
+                device.device_type == Some(crate::facts::DeviceType::Integrated)
+            }
             _ => false,
         })
 }
@@ -88,7 +90,9 @@ impl Known {
 
     /// Groups that both have one of these, and were not joined by it, are different GPUs.
     fn overlaps(self, other: Self) -> bool {
-        self.address && other.address || self.luid && other.luid || self.nvidia_uuid && other.nvidia_uuid
+        self.address && other.address
+            || self.luid && other.luid
+            || self.nvidia_uuid && other.nvidia_uuid
     }
 
     fn is_anonymous(self) -> bool {
@@ -109,7 +113,8 @@ fn place(grouping: &mut Grouping, class: &[usize], cohort: &Cohort, by: Evidence
     let seekers = &cohort.seekers;
     let is_senior = |&at: &usize| groups[at].lead().is_some_and(|lead| lead < cohort.lister);
     let seniors = class.iter().copied().filter(is_senior);
-    let seniors: Vec<_> = seniors.filter(|&at| !is_other_model(&groups[at], &groups[seekers[0]])).collect();
+    let seniors: Vec<_> =
+        seniors.filter(|&at| !is_other_model(&groups[at], &groups[seekers[0]])).collect();
     let is_counted = |&at: &usize| groups[at].authority() <= Some(Authority::Management);
     let counted: Vec<_> = seniors.iter().copied().filter(is_counted).collect();
     let is_free = |&at: &usize| {
@@ -122,7 +127,9 @@ fn place(grouping: &mut Grouping, class: &[usize], cohort: &Cohort, by: Evidence
     match (&seekers[..], &hosts[..], &counted[..]) {
         (&[seeker], &[host], _) => merge(&mut grouping.groups, host, seeker, Some(by)),
         (_, _, &[only]) if yields_to_count => {
-            seekers.iter().for_each(|&at| merge(&mut grouping.groups, only, at, Some(Evidence::Count)));
+            seekers
+                .iter()
+                .for_each(|&at| merge(&mut grouping.groups, only, at, Some(Evidence::Count)));
         }
         (_, [], _) if yields_to_count => settle_count(grouping, cohort, &counted),
         (_, [], _) => {}
@@ -146,14 +153,16 @@ fn settle_count(grouping: &mut Grouping, cohort: &Cohort, hosts: &[usize]) {
     let groups = &grouping.groups;
     let seekers = &cohort.seekers[..];
     let is_layered = cohort.lister.authority == Authority::TranslationLayer;
-    let is_bare = |&at: &usize| groups[at].entries.iter().all(|it| matches!(it.api, Api::Linux | Api::Dxgi));
-    let (kept, dropped) = if !is_layered && seekers.len() >= hosts.len() && hosts.iter().all(is_bare) {
-        (seekers, hosts)
-    } else if is_layered || seekers.len() <= hosts.len() {
-        (hosts, seekers)
-    } else {
-        (seekers, &[][..])
-    };
+    let is_bare =
+        |&at: &usize| groups[at].entries.iter().all(|it| matches!(it.api, Api::Linux | Api::Dxgi));
+    let (kept, dropped) =
+        if !is_layered && seekers.len() >= hosts.len() && hosts.iter().all(is_bare) {
+            (seekers, hosts)
+        } else if is_layered || seekers.len() <= hosts.len() {
+            (hosts, seekers)
+        } else {
+            (seekers, &[][..])
+        };
     let side = |members: &[usize]| {
         let lead = &groups[members[0]].entries[0];
         let driver = lead.driver.filter(|_| lead.api == Api::Vulkan);
@@ -163,7 +172,8 @@ fn settle_count(grouping: &mut Grouping, cohort: &Cohort, hosts: &[usize]) {
     grouping.doubts.push(Doubt::Ambiguous { name: groups[kept[0]].entries[0].label(), why });
     hosts.iter().chain(seekers).for_each(|&at| grouping.groups[at].ambiguous = true);
     for &at in dropped {
-        grouping.dismiss(at, "another entry for one of several identical cards; nothing says which");
+        grouping
+            .dismiss(at, "another entry for one of several identical cards; nothing says which");
     }
 }
 
@@ -176,10 +186,14 @@ fn doubt_twins(grouping: &mut Grouping) {
             Detail::Dxgi(_) => false,
             _ => true,
         };
-        (known.is_anonymous() && !is_vouched_for).then(|| (lead.api, lead.driver_id, lead.device_id, lead.label()))
+        (known.is_anonymous() && !is_vouched_for)
+            .then(|| (lead.api, lead.driver_id, lead.device_id, lead.label()))
     };
     for class in classes(&grouping.groups, twin_key) {
-        let why = format!("it is listed {} times, with nothing to tell one card from several", class.len());
+        let why = format!(
+            "it is listed {} times, with nothing to tell one card from several",
+            class.len()
+        );
         grouping.doubt(&class, why);
     }
 }
@@ -188,14 +202,22 @@ fn doubt_twins(grouping: &mut Grouping) {
 fn doubt_unnamed_cards(grouping: &mut Grouping) {
     let only_in = |group: &Group, api| {
         group.address().is_none()
-            && group.entries.iter().all(|it| it.api == api && it.vendor_id == Some(crate::facts::vendor_id::AMD))
+            && group
+                .entries
+                .iter()
+                .all(|it| it.api == api && it.vendor_id == Some(crate::facts::vendor_id::AMD))
     };
     let is_unnamed = |group: &Group| {
-        only_in(group, Api::Rocm) && group.first(|it| it.name).is_some_and(|it| names::normalised(it) == "radeon")
+        only_in(group, Api::Rocm)
+            && group.first(|it| it.name).is_some_and(|it| names::normalised(it) == "radeon")
     };
-    let unnamed: Vec<_> = (0..grouping.groups.len()).filter(|&at| is_unnamed(&grouping.groups[at])).collect();
+    let unnamed: Vec<_> =
+        (0..grouping.groups.len()).filter(|&at| is_unnamed(&grouping.groups[at])).collect();
     if !unnamed.is_empty() && grouping.groups.iter().any(|group| only_in(group, Api::Vulkan)) {
-        grouping.doubt(&unnamed, "ROCm gives no model, so it may be a card that Vulkan lists too".into());
+        grouping.doubt(
+            &unnamed,
+            "ROCm gives no model, so it may be a card that Vulkan lists too".into(),
+        );
     }
 }
 

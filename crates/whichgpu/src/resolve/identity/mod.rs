@@ -50,7 +50,9 @@ pub struct Grouping<'a> {
 
 pub fn group(facts: &Facts) -> Grouping<'_> {
     let mut entries = entry::collect(facts);
-    entries.sort_by_cached_key(|it| (it.lister(), it.pci, it.uuid, it.luid, it.name, it.device_id, it.position));
+    entries.sort_by_cached_key(|it| {
+        (it.lister(), it.pci, it.uuid, it.luid, it.name, it.device_id, it.position)
+    });
     let mut grouping = Grouping::default();
     entries.retain(|entry| match not_a_gpu(entry) {
         Some(reason) => {
@@ -86,8 +88,10 @@ fn not_a_gpu(entry: &Entry) -> Option<&'static str> {
             if kernel.indirect_display {
                 return Some("a virtual display adapter");
             }
-            (adapter.software || kernel.software || quirks::is_basic_render_driver(entry.vendor_id, entry.device_id))
-                .then_some(SOFTWARE)
+            (adapter.software
+                || kernel.software
+                || quirks::is_basic_render_driver(entry.vendor_id, entry.device_id))
+            .then_some(SOFTWARE)
         }
         _ => None,
     }

@@ -36,7 +36,8 @@ pub fn pool(device: &VulkanDevice, kind: Kind, impossible: &mut Vec<String>) -> 
     let has_budget = device.has(extension::MEMORY_BUDGET) != Some(false)
         && quirks::driver_of(device) != Some(DriverId::DOZEN)
         && device.heaps.iter().any(|heap| heap.budget_bytes.is_some_and(|budget| budget > 0));
-    let driver = device.driver_name.as_deref().filter(|it| !it.is_empty()).unwrap_or("the Vulkan driver");
+    let driver =
+        device.driver_name.as_deref().filter(|it| !it.is_empty()).unwrap_or("the Vulkan driver");
     let mut free_of = |heap: &Heap| {
         let (budget, usage) = (heap.budget_bytes.filter(|_| has_budget)?, heap.usage_bytes?);
         if budget > heap.size_bytes {
@@ -45,7 +46,8 @@ pub fn pool(device: &VulkanDevice, kind: Kind, impossible: &mut Vec<String>) -> 
         }
         if usage > budget {
             let excess = (usage - budget).div_ceil(MIB);
-            impossible.push(format!("{driver} reports use that is over budget by about {excess} MiB"));
+            impossible
+                .push(format!("{driver} reports use that is over budget by about {excess} MiB"));
         }
         Some(budget.min(heap.size_bytes).saturating_sub(usage))
     };

@@ -54,7 +54,8 @@ pub(super) fn decide(facts: &Facts, card: &Card) -> (Memory, Vec<String>) {
         return (Memory::default(), impossible);
     };
     // A carve-out is not part of the system's RAM, so that cannot cap it.
-    let carve_out = readings.iter().find_map(|it| it.dedicated?.total_bytes).filter(|_| reading.pooled);
+    let carve_out =
+        readings.iter().find_map(|it| it.dedicated?.total_bytes).filter(|_| reading.pooled);
     let limit = available_ram(facts).map(|ram| ram.saturating_add(carve_out.unwrap_or(0)));
     reading.shared = reading.shared.map(|pool| pool.capped(limit));
     let free_bytes = reading.sum(|pool| pool.free_bytes);
@@ -84,13 +85,19 @@ pub fn reach(card: &Card, entry: &Entry) -> Pool {
             Some(own) => own.capped(memory.free_bytes),
             None => Pool::default(),
         },
-        Detail::Kfd(node) if card.kfd_nodes().nth(1).is_some() => Pool { total_bytes: node.memory_bytes, free_bytes: None },
+        Detail::Kfd(node) if card.kfd_nodes().nth(1).is_some() => {
+            Pool { total_bytes: node.memory_bytes, free_bytes: None }
+        }
         Detail::Kfd(node) => match memory.dedicated.zip(memory.shared) {
             // ROCm takes one of an APU's pools: the one that KFD's bank matches, else the larger.
             Some((carve_out, shared)) => {
                 let size = |pool: Pool| pool.total_bytes.unwrap_or(0);
                 let bank = node.memory_bytes.unwrap_or(u64::MAX);
-                if size(shared).abs_diff(bank) < size(carve_out).abs_diff(bank) { shared } else { carve_out }
+                if size(shared).abs_diff(bank) < size(carve_out).abs_diff(bank) {
+                    shared
+                } else {
+                    carve_out
+                }
             }
             None => whole,
         },
@@ -102,21 +109,23 @@ pub fn reach(card: &Card, entry: &Entry) -> Pool {
 pub use readings::logged_pool;
 
 pub fn partitions(card: &Card) -> Vec<Partition> {
-    let slices = card.nvml().into_iter().flat_map(|device| &device.mig_slices).filter_map(|slice| {
-        let pool = |memory: NvmlMemory| Pool::new(memory.total_bytes, Some(memory.free_bytes));
-        Some(Partition {
-            id: format!("MIG-{}", slice.uuid?),
-            name: slice.name.clone(),
-            memory: slice.memory.map(pool).unwrap_or_default(),
-        })
-    });
+    let slices =
+        card.nvml().into_iter().flat_map(|device| &device.mig_slices).filter_map(|slice| {
+            let pool = |memory: NvmlMemory| Pool::new(memory.total_bytes, Some(memory.free_bytes));
+            Some(Partition {
+                id: format!("MIG-{}", slice.uuid?),
+                name: slice.name.clone(),
+                memory: slice.memory.map(pool).unwrap_or_default(),
+            })
+        });
     let mut nodes: Vec<_> = card.kfd_nodes().collect();
     nodes.sort_by_key(|node| node.location);
     let is_partitioned = nodes.len() > 1;
-    let nodes = nodes.into_iter().filter(|_| is_partitioned).enumerate().map(|(number, node)| Partition {
-        id: format!("{}-p{number}", card.id),
-        name: node.gfx_target.clone(),
-        memory: Pool { total_bytes: node.memory_bytes, free_bytes: None },
-    });
+    let nodes =
+        nodes.into_iter().filter(|_| is_partitioned).enumerate().map(|(number, node)| Partition {
+            id: format!("{}-p{number}", card.id),
+            name: node.gfx_target.clone(),
+            memory: Pool { total_bytes: node.memory_bytes, free_bytes: None },
+        });
     slices.chain(nodes).collect()
 }

@@ -38,7 +38,13 @@ impl Reader<'_, '_> {
     /// A reading of a single pool, which is RAM on an integrated GPU.
     fn single(&self, source: &'static str, scope: Scope, pool: Pool) -> Reading {
         let pooled = self.is_integrated();
-        Reading { source, scope, dedicated: (!pooled).then_some(pool), shared: pooled.then_some(pool), pooled }
+        Reading {
+            source,
+            scope,
+            dedicated: (!pooled).then_some(pool),
+            shared: pooled.then_some(pool),
+            pooled,
+        }
     }
 
     fn less_use(&mut self, source: &str, total: u64, used: Option<u64>) -> Pool {
@@ -53,7 +59,9 @@ impl Reader<'_, '_> {
         let adapter = self.card.adapters().next()?;
         // An adapter listed under several LUIDs has its use counted under one of them.
         let uses = || {
-            let is_own = |it: &&crate::facts::AdapterUse| self.card.adapters().any(|own| own.luid == Some(it.luid));
+            let is_own = |it: &&crate::facts::AdapterUse| {
+                self.card.adapters().any(|own| own.luid == Some(it.luid))
+            };
             self.facts.pdh.iter().flatten().filter(is_own)
         };
         let dedicated_use = uses().filter_map(|it| it.dedicated_bytes).max();
@@ -62,7 +70,8 @@ impl Reader<'_, '_> {
         let dedicated = (total > 0).then(|| self.less_use("PDH", total, dedicated_use));
         let shared = (self.is_integrated() && adapter.shared_system_bytes > 0)
             .then(|| self.less_use("PDH", adapter.shared_system_bytes, shared_use));
-        let reading = Reading { source: "dxgi+pdh", scope: Scope::System, dedicated, shared, pooled: false };
+        let reading =
+            Reading { source: "dxgi+pdh", scope: Scope::System, dedicated, shared, pooled: false };
         reading.sum(|pool| pool.total_bytes)?;
         Some(match reading.sum(|pool| pool.free_bytes) {
             Some(_) => reading,
@@ -114,7 +123,8 @@ impl Reader<'_, '_> {
     fn intel(&mut self) -> Option<Reading> {
         let device = self.card.linux()?;
         let source = if device.driver.as_deref() == Some("xe") { "xe" } else { "i915" };
-        let regions = device.regions.iter().filter(|region| region.on_device != self.is_integrated());
+        let regions =
+            device.regions.iter().filter(|region| region.on_device != self.is_integrated());
         let (total, used) = regions.fold((0_u64, 0_u64), |(total, used), region| {
             (total.saturating_add(region.total_bytes), used.saturating_add(region.used_bytes))
         });
@@ -139,17 +149,27 @@ impl Reader<'_, '_> {
 
     fn vulkan(&mut self) -> Option<Reading> {
         let devices = self.card.vulkan_devices();
-        let pools: Vec<_> = devices.filter_map(|(_, it)| heaps::pool(it, self.card.kind, self.impossible)).collect();
+        let pools: Vec<_> = devices
+            .filter_map(|(_, it)| heaps::pool(it, self.card.kind, self.impossible))
+            .collect();
         let pool = *pools.iter().find(|pool| pool.free_bytes.is_some()).or(pools.first())?;
-        Some(self.single(if pool.free_bytes.is_some() { "vulkan-budget" } else { "vulkan" }, Scope::Process, pool))
+        Some(self.single(
+            if pool.free_bytes.is_some() { "vulkan-budget" } else { "vulkan" },
+            Scope::Process,
+            pool,
+        ))
     }
 
     fn log(&mut self) -> Option<Reading> {
-        let mut pools: Vec<_> = self.card.logged().map(|it| (it.api, logged_pool(it, self.impossible))).collect();
+        let mut pools: Vec<_> =
+            self.card.logged().map(|it| (it.api, logged_pool(it, self.impossible))).collect();
         // The fullest figures first; then any backend before Vulkan, whose total counts aliases.
-        pools.sort_by_key(|&(api, pool)| (pool.total_bytes.is_none(), pool.free_bytes.is_none(), api == Some(Api::Vulkan)));
+        pools.sort_by_key(|&(api, pool)| {
+            (pool.total_bytes.is_none(), pool.free_bytes.is_none(), api == Some(Api::Vulkan))
+        });
         let &(api, pool) = pools.first().filter(|(_, pool)| *pool != Pool::default())?;
-        let scope = if matches!(api, Some(Api::Cuda | Api::Rocm)) { Scope::System } else { Scope::Process };
+        let scope =
+            if matches!(api, Some(Api::Cuda | Api::Rocm)) { Scope::System } else { Scope::Process };
         Some(self.single("log", scope, pool))
     }
 }
@@ -162,7 +182,9 @@ pub fn logged_pool(device: &LoggedDevice, impossible: &mut Vec<String>) -> Pool 
     let is_impossible = |free: u64| free > total_bytes.unwrap_or(ABSURD);
     let who = device.runtime_name.as_deref().unwrap_or("the runtime");
     match device.largest_free_bytes.max(device.free_bytes).filter(|&free| is_impossible(free)) {
-        Some(ABSURD..) => impossible.push(format!("{who} prints a free figure that has wrapped below zero")),
+        Some(ABSURD..) => {
+            impossible.push(format!("{who} prints a free figure that has wrapped below zero"))
+        }
         Some(free) => {
             let (free, total) = (readable(free), readable(total_bytes.unwrap_or(0)));
             impossible.push(format!("{who} prints {free} free of {total}"));
@@ -174,5 +196,8 @@ pub fn logged_pool(device: &LoggedDevice, impossible: &mut Vec<String>) -> Pool 
     let is_blind = is_dozen
         || device.total_bytes == Some(0)
         || matches!(device.api, Some(Api::Vulkan | Api::Sycl)) && device.free_bytes == total_bytes;
-    Pool { total_bytes, free_bytes: device.free_bytes.filter(|&free| !is_blind && !is_impossible(free)) }
+    Pool {
+        total_bytes,
+        free_bytes: device.free_bytes.filter(|&free| !is_blind && !is_impossible(free)),
+    }
 }
