@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use crate::{
     Kind, MemoryReport, Status,
-    facts::{Facts, Luid, PciAddress},
+    facts::{Facts, Luid},
     gather,
     probe::{self, Probe, Question, SYSTEM_PROBES, Session},
     resolve::Machine,
@@ -101,12 +101,12 @@ fn has_failure(facts: &Facts) -> bool {
 }
 
 /// What changes when a GPU arrives, leaves, sleeps or gets a driver.
-fn fingerprint(facts: &Facts) -> Vec<(Option<PciAddress>, Option<Luid>, Option<String>, bool)> {
+fn fingerprint(facts: &Facts) -> impl PartialEq + use<> {
     let linux = facts.linux_devices().iter().map(|it| (it.pci, None, it.driver.clone(), it.asleep));
     let windows = facts.dxgi.iter().flatten().map(|it| (None, it.luid, None, false));
     let macos =
         facts.metal.iter().flatten().map(|it| (None, Some(Luid(it.registry_id)), None, false));
-    linux.chain(windows).chain(macos).collect()
+    linux.chain(windows).chain(macos).collect::<Vec<_>>()
 }
 
 /// Reads the device list afresh, and opens or closes the drivers to suit it.

@@ -106,7 +106,8 @@ impl Options {
             && pick.as_ref().is_ok_and(|it| it.failure.is_some())
             && Instant::now() < deadline
         {
-            // To say who holds the memory.
+            // To say who holds the memory, among whom our own Vulkan worker should not be.
+            session.close(Probe::Vulkan);
             let open: Vec<_> = SYSTEM_PROBES
                 .iter()
                 .copied()

@@ -25,7 +25,7 @@ fn could_use(device: &VulkanDevice) -> [Option<bool>; 7] {
             offer::gated(device, extension::DECODE_VECTOR, features.matrix_decode_vector),
         ]),
         all_of([device.has(extension::INTEGER_DOT), offer::integer_dot(device)]),
-        offer::gated(device, extension::BFLOAT16, features.bfloat16),
+        offer::bfloat16(device),
         fp4,
         fp4,
     ]

@@ -9,6 +9,7 @@ mod linux;
 mod runtime;
 mod source;
 mod system;
+mod uuid_layout;
 mod vulkan;
 mod vulkan_driver;
 mod vulkan_setup;
@@ -18,8 +19,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    compute::*, ids::*, linux::*, runtime::*, source::*, system::*, vulkan::*, vulkan_driver::*,
-    vulkan_setup::*,
+    compute::*, ids::*, linux::*, runtime::*, source::*, system::*, uuid_layout::*, vulkan::*,
+    vulkan_driver::*, vulkan_setup::*,
 };
 
 /// Environment variables, by name.

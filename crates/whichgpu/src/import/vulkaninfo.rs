@@ -174,7 +174,12 @@ impl<'t> Device<'t> {
         let is_whole = match key {
             "driverUUID" => value.len() == 36 || self.is_full_dump,
             "conformanceVersion" | "deviceName" => true,
-            _ => matches!(value, "true" | "false" | "0" | "1"),
+            // An extension's structure can have a member of the same name.
+            _ => {
+                (self.structure == "VkPhysicalDeviceFeatures"
+                    || self.structure.starts_with("VkPhysicalDeviceVulkan1"))
+                    && matches!(value, "true" | "false" | "0" | "1")
+            }
         };
         if is_whole {
             self.awaited.remove(key);

@@ -74,9 +74,9 @@ pub fn hip() -> Answer {
     };
     let mut count = 0;
     // SAFETY: `count` is writable. The call starts the runtime.
-    if let Err(code) =
-        unsafe { call!(library, NOT_FOUND, c"hipGetDeviceCount", &mut count => *mut i32) }
-    {
+    let counted =
+        unsafe { call!(library, NOT_FOUND, c"hipGetDeviceCount", &mut count => *mut i32) };
+    if let Err(code) = counted {
         return Answer::failed(format!("hipGetDeviceCount: error {code}"));
     }
     let address_at = |ordinal| {

@@ -220,7 +220,7 @@ impl Drop for Session {
         self.pool.await_exits(Duration::from_micros(if self.was_cut_short {
             300_000
         } else {
-            500
+            200
         }));
     }
 }

@@ -42,7 +42,7 @@ pub(crate) fn find<'a>(
     };
     let spellings = |id: &str| {
         let id = id.to_lowercase();
-        [id.strip_prefix("gpu-").unwrap_or(&id).to_owned(), id]
+        [id.strip_prefix("gpu-").or(id.strip_prefix("mig-")).unwrap_or(&id).to_owned(), id]
     };
     let rules: [&dyn Fn(&Identifiers) -> bool; 4] = [
         &|gpu| gpu.id.eq_ignore_ascii_case(&wanted),

@@ -3,7 +3,11 @@
 use serde::Serialize;
 
 use super::{Host, Identifiers, Kind, Partition, find};
-use crate::{Error, Origin, PciAddress, Source, open_set::open_set};
+use crate::{
+    Error, Origin, PciAddress, Source,
+    facts::{address_in_uuid, parse_uuid},
+    open_set::open_set,
+};
 
 /// The memory that a model can use on one GPU. Free never exceeds total.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -71,7 +75,17 @@ pub struct MemoryReport {
 impl MemoryReport {
     /// The GPU that `query` names, by the rules of [`Report::find`](crate::Report::find).
     pub fn find(&self, query: &str) -> Result<&GpuMemory, Error> {
-        find(self.gpus.iter().map(GpuMemory::identifiers), query).map(|row| &self.gpus[row])
+        let by_address = |error| {
+            // Vulkan may not have been asked, but AMD's and Intel's UUIDs spell the address.
+            let Some(uuid) = parse_uuid(query) else { return Err(error) };
+            let spelt = |gpu: &GpuMemory| {
+                gpu.pci.is_some() && gpu.pci == address_in_uuid(gpu.vendor_id, uuid)
+            };
+            self.gpus.iter().position(spelt).ok_or(error)
+        };
+        find(self.gpus.iter().map(GpuMemory::identifiers), query)
+            .or_else(by_address)
+            .map(|row| &self.gpus[row])
     }
 }
 
@@ -84,6 +98,8 @@ pub struct GpuMemory {
     pub id: String,
     /// The name, from the sources that were asked.
     pub name: String,
+    /// The PCI or Khronos vendor id.
+    pub vendor_id: Option<u32>,
     /// Whether it has its own memory.
     pub kind: Kind,
     /// Its UUID, as `GPU-<uuid>`.

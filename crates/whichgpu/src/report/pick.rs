@@ -14,6 +14,8 @@ use crate::Api;
 pub struct Pick {
     /// The version of the JSON layout.
     pub schema: u32,
+    /// False when a source crashed or timed out: a better GPU may have been missed.
+    pub complete: bool,
     /// The chosen GPUs, in the order of use. Empty when nothing satisfies the selection.
     pub gpus: Vec<Gpu>,
     /// Why nothing was chosen, with the nearest miss.

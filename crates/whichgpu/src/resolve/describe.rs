@@ -169,6 +169,7 @@ impl Machine<'_> {
         GpuMemory {
             id: card.id.clone(),
             name: card.name.clone(),
+            vendor_id: card.vendor_id,
             kind: card.kind,
             uuid: card.uuid().map(uuid_text),
             pci: card.pci,

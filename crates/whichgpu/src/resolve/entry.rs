@@ -231,7 +231,8 @@ impl<'a> Entry<'a> {
         Self {
             uuid: Some(uuid),
             uuid_scope: quirks::uuid_scope(self.driver_id.or(presumed), uuid),
-            inferred_pci: quirks::address_in_uuid(self.vendor_id, uuid).filter(|_| spells_address),
+            inferred_pci: crate::facts::address_in_uuid(self.vendor_id, uuid)
+                .filter(|_| spells_address),
             ..self
         }
     }

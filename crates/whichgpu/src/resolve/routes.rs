@@ -73,7 +73,12 @@ fn way_through<'c, 'a>(
     };
     let judgement = match obstacle(facts, card, entry, &capabilities) {
         Some(reason) => Judgement::closed(Level::Unusable, reason),
-        None if api == Api::Vulkan => judge_vulkan(&capabilities),
+        None if api == Api::Vulkan => match entry.detail {
+            Detail::Vulkan(device) if offer::matrix2(device).is_none() => {
+                judge_without_matrix2(facts, card, device)
+            }
+            _ => judge_vulkan(&capabilities),
+        },
         None => judge_compute(api, &capabilities),
     };
     let flags = capabilities.ggml.as_ref().map(|ggml| (ggml.fp16, ggml.bf16, ggml.integer_dot));
@@ -204,6 +209,17 @@ fn judge_vulkan(capabilities: &Capabilities) -> Judgement {
             "Vulkan lists it, but these facts lack the features that decide ggml's path.",
         ),
     }
+}
+
+/// Where a dump leaves coopmat2 open, what the device has without it is still a floor.
+fn judge_without_matrix2(facts: &Facts, card: &Card, device: &VulkanDevice) -> Judgement {
+    let mut plainer = device.clone();
+    plainer.features.matrix_workgroup_scope = Some(false);
+    let mut floor = judge_vulkan(&capabilities::of_vulkan(facts, &card.chip, &plainer));
+    if floor.level != Level::Unknown {
+        floor.reason += " These facts do not show whether it can take coopmat2.";
+    }
+    floor
 }
 
 fn judge_compute(api: Api, capabilities: &Capabilities) -> Judgement {

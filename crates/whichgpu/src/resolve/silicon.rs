@@ -3,8 +3,10 @@
 //! Sources: the PCI ID Repository's `pci.ids`; NVIDIA's `gpu-admin-tools` (`devid_chips.py`) and
 //! CUDA Programming Guide; LLVM's AMDGPU processor table; Linux's `include/drm/intel/pciids.h`.
 
-use super::{Entry, entry::Detail, names, quirks};
-use crate::facts::{ComputeCapability, DriverId, VulkanDevice, extension, vendor_id};
+use super::{Entry, entry::Detail, names};
+use crate::facts::{
+    ComputeCapability, DriverId, VulkanDevice, extension, intel_device_id, vendor_id,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Chip {
@@ -47,7 +49,7 @@ pub fn identify(entries: &[Entry]) -> Chip {
         _ => None,
     });
     let by_id = entries.iter().filter_map(|entry| {
-        let device = entry.device_id.or_else(|| quirks::intel_device_id(entry.uuid?));
+        let device = entry.device_id.or_else(|| intel_device_id(entry.uuid?));
         from_device_id(entry.vendor_id?, device?)
     });
     let by_driver = entries.iter().filter_map(|entry| {
@@ -124,7 +126,7 @@ fn from_gfx_target(target: &str) -> Chip {
     }
 }
 
-fn from_device_id(vendor: u32, device: u32) -> Option<Chip> {
+pub fn from_device_id(vendor: u32, device: u32) -> Option<Chip> {
     match vendor {
         vendor_id::NVIDIA => nvidia_chip(device),
         vendor_id::AMD => amd_chip(device),

@@ -11,7 +11,7 @@ use crate::{
     Api, Error, Gpu, Kind, Pick, Rejection, Scope, Vendor,
     facts::{Facts, RuntimeFacts, Variables},
     report::{SCHEMA, find},
-    size::{GIB, readable},
+    size::{GIB, MIB, readable},
 };
 
 /// Runs the command's `--list-devices` under these settings, where that is possible.
@@ -58,6 +58,7 @@ pub fn pick(
 
     let mut pick = Pick {
         schema: SCHEMA,
+        complete: facts.is_complete(),
         gpus: Vec::new(),
         failure: None,
         reason: None,
@@ -128,7 +129,8 @@ fn explain_failure(survey: &Survey, admitted: &[Result<Candidate, String>], why:
         .iter()
         .flatten()
         .flat_map(|it| survey.machine.gpu_memory(&survey.machine.cards[it.row]).processes);
-    let mut holders: Vec<_> = holders.flatten().filter(|it| it.used_bytes.is_some()).collect();
+    let mut holders: Vec<_> =
+        holders.flatten().filter(|it| it.used_bytes >= Some(64 * MIB)).collect();
     holders.sort_by_key(|it| std::cmp::Reverse(it.used_bytes));
     let describe = |it: &crate::Process| {
         format!(

@@ -4,7 +4,8 @@ use super::{Reader, backend_named, roster::Reporter};
 use crate::facts::{Api, Banner, ComputeCapability, Fate, LoggedDevice, parse_uuid};
 
 fn after<'a>(line: &'a str, mark: &str) -> Option<&'a str> {
-    line.split_once(mark).map(|(_, rest)| rest)
+    // Most marks are absent, and `contains` learns that much faster than a split does.
+    line.contains(mark).then(|| line.split_once(mark)).flatten().map(|(_, rest)| rest)
 }
 
 /// A count of MiB at the start of `text`. A wrapped figure is just below 2^44, and stays huge.
@@ -155,7 +156,7 @@ fn megabytes(number: &str) -> Option<u64> {
 
 /// `ggml_vulkan: 0 = <name> (<driver>) | uma: 0 | ...`, or `Vulkan0: <name> | uma: 0 | ...`.
 fn banner(line: &str) -> Option<LoggedDevice> {
-    let (head, fields) = line.split_at(line.find("| uma:")?);
+    let (head, fields) = line.split_at(line.len() - after(line, "| uma:")?.len() - "| uma:".len());
     let (index, title, has_driver) =
         match after(head, "ggml_vulkan:").and_then(|it| it.split_once(" = ")) {
             Some((index, title)) => (index.trim().parse::<u32>().ok()?, title.trim(), true),
@@ -170,12 +171,10 @@ fn banner(line: &str) -> Option<LoggedDevice> {
     let (description, driver) = split_last_bracket(title)
         .filter(|(_, it)| is_driver(it))
         .map_or((title, None), |(name, it)| (name, Some(it)));
-    let value = |key: &str| {
-        fields
-            .split('|')
-            .find_map(|field| field.trim().strip_prefix(key)?.strip_prefix(':'))
-            .map(str::trim)
-    };
+    let fields: Vec<_> =
+        fields.split('|').filter_map(|field| field.trim_start().split_once(':')).collect();
+    let value =
+        |key: &str| fields.iter().find(|(name, _)| *name == key).map(|(_, value)| value.trim());
     let flag = |key| value(key).filter(|it| !it.is_empty()).map(|it| it != "0");
     let matrix_cores = value("matrix cores").and_then(|cores| match cores {
         "0" | "none" => Some("none"),

@@ -34,6 +34,9 @@ fn size(text: &str) -> Option<u64> {
 impl Reader {
     /// Whether the line was ollama's own.
     pub(super) fn read_ollama(&mut self, line: &str) -> bool {
+        if !line.contains("msg=") {
+            return false;
+        }
         let pairs = pairs(line);
         let value = |key: &str| {
             pairs

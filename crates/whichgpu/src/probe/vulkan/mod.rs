@@ -67,8 +67,8 @@ impl Instance {
         // SAFETY: the type is the specification's for this name.
         let lookup =
             unsafe { library.function::<vk::PFN_vkGetInstanceProcAddr>(c"vkGetInstanceProcAddr") };
-        // SAFETY: global commands are looked up with a null instance.
         let can_create = |lookup: &vk::PFN_vkGetInstanceProcAddr| {
+            // SAFETY: global commands are looked up with a null instance.
             unsafe { lookup(vk::Instance::null(), c"vkCreateInstance".as_ptr()) }.is_some()
         };
         let get_instance_proc_addr = lookup
@@ -101,8 +101,8 @@ impl Instance {
         };
         let raw = created.map_err(|error| failure(loader_version, "vkCreateInstance", error))?;
 
-        // SAFETY: the instance is live.
         let exists = |name: &CStr| {
+            // SAFETY: the instance is live.
             unsafe { entry.get_instance_proc_addr(raw.handle(), name.as_ptr()) }.is_some()
         };
         if let Some(missing) = REQUIRED.into_iter().find(|name| !exists(name)) {

@@ -5,7 +5,7 @@ use super::offer::{self, gated};
 use crate::{
     GgmlVulkan, KernelPath, Tile,
     facts::{DeviceType, DriverId, Facts, Os, Shape, VulkanDevice, all_of, extension, vendor_id},
-    resolve::quirks,
+    resolve::{quirks, silicon},
 };
 
 const F16_TO_F32: [&str; 4] = ["f16", "f16", "f32", "f32"];
@@ -23,7 +23,7 @@ pub fn describe(facts: &Facts, device: &VulkanDevice) -> GgmlVulkan {
         gated(device, extension::FLOAT16, features.float16),
         allowed("F16"),
     ]);
-    let bf16 = all_of([gated(device, extension::BFLOAT16, features.bfloat16), allowed("BFLOAT16")]);
+    let bf16 = all_of([offer::bfloat16(device), allowed("BFLOAT16")]);
     let integer_dot = all_of([
         device.has(extension::INTEGER_DOT),
         offer::integer_dot(device),
@@ -224,9 +224,20 @@ pub fn tuning_class(device: &VulkanDevice) -> Option<&'static str> {
             }
         }
         vendor_id::NVIDIA if !device.has(extension::MATRIX)? => "NVIDIA_PRE_TURING",
-        vendor_id::NVIDIA if device.has(extension::SM_BUILTINS)? && limits.warps_per_sm? == 32 => {
+        vendor_id::NVIDIA if device.has(extension::SM_BUILTINS)? && has_32_warps(device)? => {
             "NVIDIA_TURING"
         }
         _ => "OTHER",
     })
+}
+
+/// Dumps leave out NVIDIA's own properties, but only Turing has 32 warps to an SM.
+fn has_32_warps(device: &VulkanDevice) -> Option<bool> {
+    let by_id = || {
+        Some(
+            silicon::from_device_id(vendor_id::NVIDIA, device.device_id?)?.architecture?
+                == "turing",
+        )
+    };
+    device.limits.warps_per_sm.map(|warps| warps == 32).or_else(by_id)
 }

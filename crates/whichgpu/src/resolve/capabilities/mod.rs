@@ -31,7 +31,7 @@ pub fn of_vulkan(facts: &Facts, chip: &Chip, device: &VulkanDevice) -> Capabilit
     Capabilities {
         source: Some(Api::Vulkan),
         fp16: all_of([offer::float16(device), offer::storage_16bit(device)]),
-        bf16: offer::gated(device, extension::BFLOAT16, features.bfloat16),
+        bf16: offer::bfloat16(device),
         fp8: offer::gated(device, extension::FLOAT8, features.float8),
         fp4: offer::gated(device, extension::MICROSCALING, features.float4),
         integer_dot: offer::integer_dot(device),

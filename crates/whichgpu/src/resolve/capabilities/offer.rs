@@ -21,6 +21,16 @@ pub fn gated(device: &VulkanDevice, extension: &str, feature: Option<bool>) -> O
     all_of([device.has(extension), feature])
 }
 
+/// A feature that the specification requires of every driver with the extension. An old
+/// `vulkaninfo` lists a newer extension, but cannot ask for its features.
+fn implied(device: &VulkanDevice, extension: &str, feature: Option<bool>) -> Option<bool> {
+    gated(device, extension, feature.or(device.has(extension)))
+}
+
+pub fn bfloat16(device: &VulkanDevice) -> Option<bool> {
+    implied(device, extension::BFLOAT16, device.features.bfloat16)
+}
+
 /// A feature that its extension provides, and so does the core from version `since`.
 fn promoted(
     device: &VulkanDevice,
@@ -48,7 +58,7 @@ pub fn integer_dot(device: &VulkanDevice) -> Option<bool> {
 }
 
 pub fn matrix(device: &VulkanDevice) -> Option<bool> {
-    gated(device, extension::MATRIX, device.features.matrix)
+    implied(device, extension::MATRIX, device.features.matrix)
 }
 
 /// `VK_NV_cooperative_matrix2` with the features that ggml needs. Each must be shown to be there.

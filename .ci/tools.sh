@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# Installs what CI needs on Debian 12. Sourced by the other scripts here.
+
+export WHICHGPU_TOOLS=${WHICHGPU_TOOLS:-$HOME/.cache/whichgpu-ci}
+mkdir -p "$WHICHGPU_TOOLS"
+
+step() { printf '\n== %s\n' "$*"; }
+
+need_packages() {
+    local missing=() package root=()
+    for package; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    [ "$(id -u)" = 0 ] || root=(sudo)
+    "${root[@]}" apt-get update -qq
+    "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# once NAME COMMAND...: runs the command unless that same command has already made the folder NAME.
+once() {
+    local folder=$WHICHGPU_TOOLS/$1
+    shift
+    [ "$(cat "$folder/.made-by" 2>/dev/null)" != "$*" ] || return 0
+    rm -rf "$folder"
+    "$1" "$folder" "${@:2}"
+    echo "$*" >"$folder/.made-by"
+}
+
+from_conda_forge() {
+    command -v micromamba >/dev/null || { echo "micromamba is needed, and is not on the path" >&2; return 1; }
+    micromamba create -y -q -p "$1" -c conda-forge "${@:2}"
+}
+
+from_pypi() {
+    python3 -m venv "$1"
+    "$1/bin/pip" install -q --disable-pip-version-check "${@:2}"
+}
+
+# A private copy of the compiler with the standard library's source, for targets that rustup lacks.
+copy_toolchain() {
+    local system
+    system=$(rustc --print sysroot)
+    once std from_conda_forge "rust-src=$2" "rust-std-x86_64-pc-windows-msvc=$2"
+    mkdir "$1"
+    cp -a "$system/bin" "$system/lib" "$system/libexec" "$1"
+    rm -rf "$1/lib/rustlib/src"
+    cp -a "$WHICHGPU_TOOLS"/std/lib/rustlib/{src,x86_64-pc-windows-msvc} "$1/lib/rustlib"
+}
+
+need_cross_toolchain() { once toolchain copy_toolchain "$(rustc --version | cut -d' ' -f2)"; }
+
+# cross SUBCOMMAND TARGET ARGUMENT...: RUSTC_BOOTSTRAP is for -Zbuild-std, so the host build never has it.
+cross() {
+    local std=(-Zbuild-std)
+    [ "$2" != x86_64-pc-windows-msvc ] || std=()
+    PATH=$WHICHGPU_TOOLS/toolchain/bin:$PATH RUSTC_BOOTSTRAP=1 \
+        cargo "$1" --locked --target "$2" --target-dir target/cross "${std[@]}" "${@:3}"
+}

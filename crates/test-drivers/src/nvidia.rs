@@ -1,0 +1,179 @@
+//! NVML and CUDA, and HIP, which copies CUDA. A handle is 100 times a device's number from 1, plus
+//! its slice's number from 1.
+
+use std::ffi::c_char;
+
+use serde_json::Value;
+
+use crate::{address, digits, items, machine, number, start, text, write_text};
+
+const NOT_SUPPORTED: u32 = 3;
+const NOT_FOUND: u32 = 6;
+const INSUFFICIENT_SIZE: u32 = 7;
+const GPU_IS_LOST: u32 = 15;
+
+fn with_device(handle: usize, read: impl FnOnce(&Value) -> u32) -> u32 {
+    let machine = machine();
+    let card = &machine["nvml"]["devices"][handle / 100 - 1];
+    let device =
+        if handle.is_multiple_of(100) { card } else { &card["mig_slices"][handle % 100 - 1] };
+    if device.is_null() { GPU_IS_LOST } else { read(device) }
+}
+
+/// Defines an export that succeeds once its body has run with the device's facts.
+macro_rules! getters {
+    ($($name:ident($device:ident, $handle:ident $(, $argument:ident: $type:ty)*) $body:block)*) => {$(
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $name($handle: usize $(, $argument: $type)*) -> u32 {
+            with_device($handle, |$device| {
+                $body;
+                0
+            })
+        }
+    )*};
+}
+
+getters! {
+    nvmlDeviceGetName(device, handle, out: *mut c_char, room: u32) {
+        write_text(text(&device["name"]), out, room as usize)
+    }
+    nvmlDeviceGetUUID(device, handle, out: *mut c_char, room: u32) {
+        let prefix = if handle.is_multiple_of(100) { "GPU" } else { "MIG" };
+        write_text(&format!("{prefix}-{}", text(&device["uuid"])), out, room as usize)
+    }
+    nvmlDeviceGetPciInfo_v3(device, handle, out: *mut u32) {
+        let parts = address(&device["pci"]);
+        let ids = (number(&device["device_id"]) as u32) << 16 | 0x10de;
+        out.add(4).copy_from([parts[0], parts[1], parts[2], ids].as_ptr(), 4);
+        write_text(&format!("{:08X}:{:02X}:{:02X}.0", parts[0], parts[1], parts[2]), out.add(9).cast(), 32)
+    }
+    nvmlDeviceGetCudaComputeCapability(device, handle, major: *mut i32, minor: *mut i32) {
+        (*major, *minor) = (number(&device["compute_capability"][0]) as i32, number(&device["compute_capability"][1]) as i32)
+    }
+    nvmlDeviceGetMigMode(device, handle, current: *mut u32, pending: *mut u32) {
+        (*current, *pending) = (number(&device["mig_enabled"]) as u32, 0)
+    }
+    nvmlDeviceGetMaxMigDeviceCount(_device, handle, out: *mut u32) {
+        *out = 7
+    }
+    nvmlDeviceGetGraphicsRunningProcesses_v3(_device, handle, count: *mut u32, _out: *mut u64) {
+        *count = 0
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn nvmlInit_v2() -> u32 {
+    start("nvml");
+    number(&machine()["nvml"]["init_error"]) as u32
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn nvmlShutdown() -> u32 {
+    0
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn nvmlSystemGetDriverVersion(out: *mut c_char, room: u32) -> u32 {
+    write_text(text(&machine()["nvml"]["driver_version"]), out, room as usize);
+    0
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn nvmlDeviceGetCount_v2(out: *mut u32) -> u32 {
+    *out = items(&machine()["nvml"]["devices"]).len() as u32;
+    0
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn nvmlDeviceGetHandleByIndex_v2(index: u32, out: *mut usize) -> u32 {
+    *out = (index as usize + 1) * 100;
+    0
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn nvmlDeviceGetMigDeviceHandleByIndex(
+    parent: usize,
+    slot: u32,
+    out: *mut usize,
+) -> u32 {
+    *out = parent + slot as usize + 1;
+    if with_device(*out, |_| 0) == 0 { 0 } else { NOT_FOUND }
+}
+
+/// Writes the total and the free figure at these words.
+unsafe fn memory(handle: usize, out: *mut u64, total: usize, free: usize) -> u32 {
+    with_device(handle, |device| {
+        if device["memory"].is_null() {
+            return device["memory_error"].as_u64().map_or(NOT_SUPPORTED, |code| code as u32);
+        }
+        (*out.add(total), *out.add(free)) =
+            (number(&device["memory"]["total_bytes"]), number(&device["memory"]["free_bytes"]));
+        0
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn nvmlDeviceGetMemoryInfo(handle: usize, out: *mut u64) -> u32 {
+    memory(handle, out, 0, 1)
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn nvmlDeviceGetMemoryInfo_v2(handle: usize, out: *mut u64) -> u32 {
+    const VERSION_MISMATCH: u32 = 25;
+    let is_understood =
+        *out.cast::<u32>() == 0x0200_0028 && machine()["faults"]["nvml"] != "v1-only";
+    if is_understood { memory(handle, out, 1, 3) } else { VERSION_MISMATCH }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn nvmlDeviceGetComputeRunningProcesses_v3(
+    _: usize,
+    count: *mut u32,
+    out: *mut [u64; 3],
+) -> u32 {
+    let machine = machine();
+    let processes = items(&machine["processes"]);
+    if (count.replace(processes.len() as u32) as usize) < processes.len() {
+        return INSUFFICIENT_SIZE;
+    }
+    for (at, process) in processes.iter().enumerate() {
+        *out.add(at) = [number(&process["pid"]), number(&process["bytes"]), 0];
+    }
+    0
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuInit(_: u32) -> u32 {
+    start("cuda");
+    number(&machine()["cuda"]["init_error"]) as u32
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuDeviceGetCount(out: *mut i32) -> u32 {
+    *out = items(&machine()["cuda"]["order"]).len() as i32;
+    0
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuDeviceGet(out: *mut i32, ordinal: i32) -> u32 {
+    *out = ordinal;
+    0
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuDeviceGetUuid(out: *mut [u8; 16], device: i32) -> u32 {
+    *out = digits(&machine()["cuda"]["order"][device as usize]).to_be_bytes();
+    0
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hipGetDeviceCount(out: *mut i32) -> u32 {
+    *out = items(&machine()["hip"]).len() as i32;
+    0
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hipDeviceGetPCIBusId(out: *mut c_char, room: i32, device: i32) -> u32 {
+    write_text(text(&machine()["hip"][device as usize]), out, room as usize);
+    0
+}

@@ -1,0 +1,24 @@
+//! The manual against the code.
+
+use std::collections::BTreeSet;
+
+use whichgpu::FindingCode;
+
+use crate::common::{Machine, replay};
+
+fn page(name: &str) -> String {
+    std::fs::read_to_string(format!("{}/../../{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+#[test]
+fn the_page_of_findings_lists_every_code_and_no_other() {
+    let page = page("docs/findings.md");
+    let listed: BTreeSet<_> =
+        page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
+    assert_eq!(listed, FindingCode::ALL.iter().map(|code| code.as_str()).collect());
+}
+
+#[test]
+fn the_readme_shows_real_output() {
+    assert!(page("README.md").contains(&replay(&Machine::named("h100-with-everything"), "").out));
+}

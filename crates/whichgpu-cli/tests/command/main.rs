@@ -1,0 +1,11 @@
+//! The command and the library, on files. These tests need only Rust, and run on any system.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod docs;
+mod export;
+mod input;
+mod properties;
+mod recordings;
+mod settings;
+mod usage;

@@ -1,0 +1,66 @@
+//! Recordings as files.
+
+use serde_json::Value;
+
+use crate::common::{Machine, feed, from, whichgpu};
+
+fn recording() -> String {
+    Machine::named("h100-with-everything").recording()
+}
+
+/// Whether `whole` still has every value of `part`.
+fn keeps(whole: &Value, part: &Value) -> bool {
+    crate::common::departures(whole, part, "").is_empty()
+}
+
+#[test]
+fn a_fixture_of_every_format_opens_whole() {
+    let fixtures: Vec<_> = Machine::names()
+        .iter()
+        .map(|name| Machine::named(name))
+        .filter(|it| it.0["recording"].is_string())
+        .collect();
+    let mut formats = Vec::new();
+    for fixture in fixtures {
+        let original: Value = serde_json::from_str(&fixture.recording()).unwrap();
+        let rewritten = from(fixture.recording(), "record").json();
+        assert!(keeps(&rewritten["facts"], &original["facts"]));
+        formats.push((
+            original["whichgpu_recording"].as_u64().unwrap(),
+            rewritten["whichgpu_recording"].as_u64().unwrap(),
+        ));
+    }
+    assert!((1..=formats[0].1).all(|format| formats.iter().any(|it| it.0 == format)));
+}
+
+#[test]
+fn cut_corrupt_and_newer_are_told_apart() {
+    let text = recording();
+    for (input, cause) in [
+        (text[..text.len() / 2].to_owned(), "cut short"),
+        (text[..12].to_owned(), "cut short"),
+        (text.replace("\"heaps\"", "\"heeps\""), "corrupt"),
+        (text.replacen(',', ";", 3), "corrupt"),
+        (
+            text.replace("\"whichgpu_recording\": 1", "\"whichgpu_recording\": 99")
+                .replace("heaps", "new"),
+            "newer",
+        ),
+    ] {
+        let ran = from(input, "");
+        assert!(ran.code == Some(2) && ran.err.contains(cause), "{cause}: {ran:?}");
+    }
+}
+
+#[test]
+fn a_failed_write_loses_nothing_and_a_good_one_leaves_no_litter() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("gpus.json");
+    std::fs::write(&file, "before").unwrap();
+    let record = |input: &str| feed(whichgpu("record --from - -o").arg(&file), input.as_bytes());
+    assert_eq!(record("nonsense").code, Some(2));
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), "before");
+    assert_eq!(record(&recording()).out, "");
+    assert_eq!(from(std::fs::read(&file).unwrap(), "").out, from(recording(), "").out);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}

@@ -1,0 +1,73 @@
+//! The second suite: the real probes and the real Vulkan loader on staged machines, and the real
+//! programs that read our output. `.ci/system` installs those and runs it.
+#![cfg(target_os = "linux")]
+
+mod bindings;
+#[path = "../common/mod.rs"]
+mod common;
+mod doctor;
+mod faults;
+mod fleet;
+mod launch;
+mod live;
+mod monitor;
+mod oracle;
+
+use std::{
+    path::PathBuf,
+    process::Command,
+    time::{Duration, Instant},
+};
+
+use common::{Ran, WHICHGPU};
+use test_machines::Stage;
+
+/// A file of a tool that `.ci/system` installs.
+fn tool(path: &str) -> PathBuf {
+    let file = PathBuf::from(
+        std::env::var_os("WHICHGPU_TOOLS").expect("run this suite through .ci/system"),
+    )
+    .join(path);
+    assert!(file.exists(), "{} is missing", file.display());
+    file
+}
+
+fn command(stage: &Stage, arguments: &str) -> Command {
+    let mut command = stage.command(WHICHGPU);
+    command.args(arguments.split_whitespace());
+    command
+}
+
+fn live(stage: &Stage, arguments: &str) -> Ran {
+    common::run(&mut command(stage, arguments))
+}
+
+fn stage(toml: &str) -> Stage {
+    Stage::new(&common::Machine::parse(toml))
+}
+
+/// Waits for something that must happen. The limit only ends a test that has already failed.
+#[track_caller]
+fn eventually(what: &str, mut has_happened: impl FnMut() -> bool) {
+    let limit = Instant::now() + Duration::from_secs(20);
+    while !has_happened() {
+        assert!(Instant::now() < limit, "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// A child that is ended when the test is, even by a panic.
+struct Running(std::process::Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+fn signal(name: &str, pid: u32) {
+    assert!(
+        Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).status().unwrap().success()
+    );
+}

@@ -1,0 +1,67 @@
+"""Tests of the installed package. The second suite runs them on a staged machine with two GPUs."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+from unittest import mock
+
+import whichgpu
+
+GIB = 1 << 30
+
+
+class Package(unittest.TestCase):
+    def test_discovery_is_the_commands(self):
+        printed = json.loads(subprocess.check_output([whichgpu.binary(), "--json"]))
+        report = whichgpu.discover()
+        self.assertEqual([gpu.raw for gpu in report.gpus], printed["gpus"])
+        self.assertEqual([gpu.vendor for gpu in report.gpus], ["nvidia", "amd"])
+        self.assertEqual(report.gpus[0].memory.dedicated.total_bytes, 24 * GIB)
+        self.assertIsNone(report.gpus[0].memory.shared)
+
+    def test_a_pick_has_its_environment(self):
+        pick = whichgpu.pick(need=20 * GIB, require="fp16", runtime="llama.cpp")
+        self.assertEqual(pick.environment["CUDA_VISIBLE_DEVICES"], pick.gpus[0].id)
+        self.assertEqual([gpu.vendor for gpu in whichgpu.pick(gpu=[1, 0]).gpus], ["amd", "nvidia"])
+        self.assertEqual([gpu.vendor for gpu in whichgpu.pick(gpu=0).gpus], ["nvidia"])
+
+    def test_errors_carry_the_commands_message(self):
+        with self.assertRaisesRegex(whichgpu.NothingFits, "^nothing holds 1024.0 GiB"):
+            whichgpu.pick(need="1TiB")
+        with self.assertRaisesRegex(whichgpu.Error, "add a unit"):
+            whichgpu.pick(need="20")
+        with self.assertRaisesRegex(whichgpu.Error, "folder") as raised:
+            whichgpu.discover(from_file=Path("/"))
+        self.assertEqual(raised.exception.status, 2)
+
+    def test_an_error_finding_is_a_result(self):
+        with tempfile.NamedTemporaryFile("w") as log:
+            log.write("Available devices:\n  (none)\n")
+            log.flush()
+            findings = whichgpu.doctor(log=log.name).findings
+        self.assertEqual((findings[0].severity, findings[0].code), ("error", "runtime-lacks-gpu"))
+
+    def test_the_path_is_never_searched(self):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "whichgpu").symlink_to("/bin/false")
+            with mock.patch.dict(os.environ, PATH=folder):
+                self.assertEqual(len(whichgpu.memory().gpus), 2)
+
+    def test_a_monitor_gives_no_backlog_and_stops_when_closed(self):
+        with whichgpu.Monitor(1, interval=0.01) as monitor:
+            self.assertEqual(next(monitor).gpus[0].memory.free_bytes, 15 * GIB)
+            paused_at = time.time()
+            time.sleep(2)
+            self.assertGreater(next(monitor).time_unix_ms / 1000, paused_at + 0.5)
+        self.assertEqual(list(monitor), [])
+
+    def test_a_monitor_raises_what_the_command_refuses(self):
+        with (
+            whichgpu.Monitor("--nothing") as monitor,
+            self.assertRaisesRegex(whichgpu.Error, "no GPU matches"),
+        ):
+            next(monitor)

@@ -1,0 +1,52 @@
+"""GPU discovery for local AI inference.
+
+Each call runs the `whichgpu` command, so no driver is ever loaded into the interpreter.
+Unknown is `None`, and sizes are bytes.
+"""
+
+from ._calls import discover, doctor, memory, pick
+from ._command import Error, NothingFits, binary
+from ._monitor import Monitor
+from ._types import (
+    Capabilities,
+    Finding,
+    Gpu,
+    GpuMemory,
+    Memory,
+    MemoryReport,
+    Partition,
+    Pick,
+    Pool,
+    Process,
+    Rejection,
+    Report,
+    Source,
+    Verdict,
+    View,
+)
+
+__all__ = [
+    "Capabilities",
+    "Error",
+    "Finding",
+    "Gpu",
+    "GpuMemory",
+    "Memory",
+    "MemoryReport",
+    "Monitor",
+    "NothingFits",
+    "Partition",
+    "Pick",
+    "Pool",
+    "Process",
+    "Rejection",
+    "Report",
+    "Source",
+    "Verdict",
+    "View",
+    "binary",
+    "discover",
+    "doctor",
+    "memory",
+    "pick",
+]
