@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 pub use crate::stage::{Stage, built};
 
 /// A machine file.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Machine(pub Value);
 
 fn folder() -> PathBuf {

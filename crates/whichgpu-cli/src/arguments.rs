@@ -107,7 +107,7 @@ pub enum Command {
         #[command(flatten)]
         selection: SelectionArguments,
         /// Print assignments for this shell to evaluate
-        #[arg(long, ignore_case = true, conflicts_with = "json")]
+        #[arg(long, ignore_case = true)]
         shell: Option<Shell>,
     },
 

@@ -37,6 +37,9 @@ pub fn execute(Cli { command, all, global }: Cli) -> Outcome {
         }
         Command::Memory(arguments) => memory(&global, &arguments)?,
         Command::Doctor(arguments) => return doctor(&global, arguments),
+        Command::Pick { shell: Some(_), .. } if global.json => {
+            return Err(Failure::Usage("--shell prints a script, so it cannot use --json".into()));
+        }
         Command::Pick { selection, shell } => return pick(&global, &selection.into(), shell),
         Command::Run { .. } if global.from.is_some() => {
             return Err(Failure::Usage(
@@ -119,7 +122,7 @@ impl Global {
         failed: bool,
     ) -> Outcome {
         match self.print(value, as_text) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            Err(error) if !output::is_reader_gone(&error) => Err(error.into()),
             _ => Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }),
         }
     }

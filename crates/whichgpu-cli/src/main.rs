@@ -49,9 +49,7 @@ fn main() -> ExitCode {
     }
     match commands::execute(cli) {
         Ok(code) => code,
-        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
-            ExitCode::SUCCESS
-        }
+        Err(Failure::Output(error)) if output::is_reader_gone(&error) => ExitCode::SUCCESS,
         Err(failure) => {
             output::complain(&failure.to_string());
             refuse()

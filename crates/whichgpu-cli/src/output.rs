@@ -16,6 +16,13 @@ pub fn print(content: &str) -> io::Result<()> {
     stdout.flush()
 }
 
+/// Whether a write failed because its reader has gone, as `head` does.
+pub fn is_reader_gone(error: &io::Error) -> bool {
+    const ERROR_PIPE_NOT_CONNECTED: i32 = 233;
+    error.kind() == io::ErrorKind::BrokenPipe
+        || cfg!(windows) && error.raw_os_error() == Some(ERROR_PIPE_NOT_CONNECTED)
+}
+
 /// One line on standard error.
 pub fn complain(message: &str) {
     // There is nowhere to report that this failed.

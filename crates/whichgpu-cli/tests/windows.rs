@@ -111,6 +111,7 @@ impl Pc {
         common::run(&mut self.command(arguments))
     }
 
+    #[track_caller]
     fn assert_no_worker_remains(&self) {
         let mark = self.folder.path().file_name().unwrap().to_str().unwrap();
         let holds = |process: &Path, file, text| {
@@ -125,7 +126,7 @@ impl Pc {
             std::thread::sleep(std::time::Duration::from_millis(25));
             !remains()
         });
-        assert!(is_gone);
+        assert!(is_gone, "a worker remains");
     }
 }
 
@@ -280,12 +281,15 @@ fn a_hung_worker_is_gone_after_the_timeout_or_its_parents_death() {
     );
     pc.assert_no_worker_remains();
 
-    let trace = pc.folder.path().join("machine.json.trace");
+    let [trace, log] = ["machine.json.trace", "log"].map(|name| pc.folder.path().join(name));
     fs::remove_file(&trace).unwrap();
-    let mut parent = pc.command("--timeout 60").stdout(Stdio::null()).spawn().unwrap();
-    while !fs::read_to_string(&trace).is_ok_and(|it| it.contains("nvml"))
-        && parent.try_wait().unwrap().is_none()
-    {
+    let mut command = pc.command("-v --timeout 600");
+    command.stdout(Stdio::null()).stderr(fs::File::create(&log).unwrap());
+    let mut parent = command.spawn().unwrap();
+    // A kill inside CreateProcess would strand a worker that has not started, and has no job yet.
+    let has = |file, text| fs::read_to_string(file).is_ok_and(|it| it.contains(text));
+    while !(has(&trace, "nvml") && has(&log, "dxgi: ok") && has(&log, "vulkan: ok")) {
+        assert!(parent.try_wait().unwrap().is_none(), "it ended before it could be killed");
         std::thread::sleep(std::time::Duration::from_millis(25));
     }
     parent.kill().and_then(|()| parent.wait()).unwrap();

@@ -120,9 +120,8 @@ fn a_cut_dump_says_so_and_never_gives_a_wrong_figure() {
             let cut = Recording::read(&sample.as_bytes()[..length]).unwrap().report();
             let is_between_devices = sample == SUMMARY
                 && sample[..length]
-                    .trim_end_matches(['G', 'P', 'U', '1', ':'])
-                    .trim_end()
-                    .ends_with("-111111111111");
+                    .rsplit_once("-111111111111")
+                    .is_some_and(|(_, rest)| "\nGPU1:".starts_with(rest));
             assert!(!cut.complete || is_between_devices, "at {length} of a {}", whole.origin);
             for (part, all) in cut.gpus.iter().zip(&whole.gpus) {
                 let agrees = |a: Option<u64>, b| a.is_none() || a == b;

@@ -30,21 +30,19 @@ fn discover(stage: &Stage) -> [Value; 2] {
     [debian, once()]
 }
 
+fn assert_names_the_driver(report: &Value, code: &str) {
+    assert_has(
+        report,
+        "complete = false\ngpus = [{ vendor = 'amd', views = [{ index = 'null', runtime_name = 'null' }] }]",
+    );
+    assert_eq!(findings(report), [format!("error {code}")]);
+    let fix = report["findings"][0]["fix"].as_str().unwrap();
+    assert!(fix.contains("VK_LOADER_DRIVERS_DISABLE=intel_icd.json"));
+}
+
 fn assert_driver_is_named(fault: &str, code: &str) {
     let stage = stage(&format!("{TWO_CARDS}\nfaults.anv = '{fault}'"));
-    for report in discover(&stage) {
-        assert_has(
-            &report,
-            "complete = false\ngpus = [{ vendor = 'amd', views = [{ index = 'null', runtime_name = 'null' }] }]",
-        );
-        assert_eq!(findings(&report), [format!("error {code}")], "{fault}");
-        assert!(
-            report["findings"][0]["fix"]
-                .as_str()
-                .unwrap()
-                .contains("VK_LOADER_DRIVERS_DISABLE=intel_icd.json")
-        );
-    }
+    discover(&stage).iter().for_each(|report| assert_names_the_driver(report, code));
     let cured =
         common::run(command(&stage, "--json").env("VK_LOADER_DRIVERS_DISABLE", "intel_icd.json"));
     assert_has(&cured.json(), "complete = true\ngpus = [{ views = [{ index = 0 }] }]");
@@ -64,9 +62,20 @@ fn a_driver_that_hangs_is_named_and_the_other_gpu_kept() {
 
 #[test]
 fn a_driver_that_never_completes_is_named_and_the_other_gpu_kept() {
-    ["incomplete", "incomplete-fill"]
-        .iter()
-        .for_each(|fault| assert_driver_is_named(fault, "driver-hung"));
+    for fault in ["incomplete", "incomplete-fill"] {
+        let [debian, current] = discover(&stage(&format!("{TWO_CARDS}\nfaults.anv = '{fault}'")));
+        assert_names_the_driver(&debian, "driver-hung");
+        // A current loader drops such a driver in silence, for every program.
+        assert_has(&current, "gpus = [{ vendor = 'amd', views = [{ runtime_name = 'Vulkan0' }] }]");
+    }
+}
+
+#[test]
+fn a_card_whose_driver_the_loader_dropped_is_pointed_out() {
+    let cards = "gpu = [{ like = 'rx6800xt' }, { like = 'b580' }]\nfaults.anv = 'incomplete'";
+    let [_, current] = discover(&stage(cards));
+    assert_eq!(findings(&current), ["error vulkan-driver-missing"]);
+    assert!(current["findings"][0]["fix"].as_str().unwrap().contains("intel_icd.json loads but"));
 }
 
 #[test]

@@ -136,7 +136,8 @@ fn no_wake_loads_nothing_of_a_sleeping_gpu() {
             &report,
             "gpus = [{ id = 'pci-0000:02:00.0', asleep = true, memory.free_bytes = 'null' }, { memory.free_bytes = '15GiB' }]",
         );
-        assert_eq!(common::findings(&report), [""; 0]);
+        // The machine's own glslc may be worth a remark.
+        assert!(common::findings(&report).iter().all(|it| it.contains(" glslc-")));
     }
     assert_eq!(stage.started(), ["anv".to_owned()].into());
     assert_has(

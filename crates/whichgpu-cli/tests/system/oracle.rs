@@ -104,11 +104,14 @@ fn llama_cpp_names_and_uses_the_devices_that_we_say() {
             }
             let ids: Vec<_> = chosen.iter().map(|gpu| gpu["id"].as_str().unwrap()).collect();
             let mut run = command(&stage, &format!("run --ignore-env --gpu {} --", ids.join(",")));
-            let ran = common::run(
-                run.arg(tool("llama/bin/llama-completion"))
-                    .args(["-v", "-fit", "off", "-m"])
-                    .arg(stub_model(&stage)),
-            );
+            run.arg(tool("llama/bin/llama-completion"))
+                .args(["-v", "-fit", "off", "-m"])
+                .arg(stub_model(&stage));
+            // llama.cpp logs from a thread that it does not wait for, so the end of a log is often lost.
+            let ran = (0..100)
+                .map(|_| common::run(&mut run))
+                .find(|ran| ran.err.contains("error loading model"))
+                .expect("a whole log");
             let card = |text: &str| text.split_once("Card ").map(|(_, rest)| rest[..1].to_owned());
             let used: Vec<_> =
                 ran.err.lines().filter(|it| it.contains(": using device ")).map(card).collect();

@@ -72,9 +72,9 @@ impl Search {
     }
 
     /// Starts the trials that are wanted now.
-    pub fn advance(&mut self, pool: &mut Pool, first_attempt_runs: bool) {
+    pub fn advance(&mut self, pool: &mut Pool) {
         for settings in self.reason().wanted {
-            if !(self.trials.contains_key(&settings) || settings.is_empty() && first_attempt_runs) {
+            if !self.trials.contains_key(&settings) {
                 let mut link = pool.start("vulkan retry", &settings, &[]);
                 link.send(Request::Probe(Probe::Vulkan, Question::default()));
                 self.trials.insert(

@@ -92,7 +92,7 @@ impl Session {
                 search = None;
             } else if may_search && (round.needs_search || Instant::now() >= stalls_at) {
                 let search = search.get_or_insert_with(|| Search::new(manifests::read(), budget));
-                search.advance(&mut self.pool, first_runs);
+                search.advance(&mut self.pool);
             }
             let is_searching = search.as_ref().is_some_and(Search::is_running);
             if round.pending.is_empty() && !is_searching || Instant::now() >= deadline {

@@ -221,7 +221,7 @@ impl Doctor<'_, '_> {
                 Code::VulkanDriverMissing,
                 severity,
                 Some(gpu),
-                format!("{name}{bound} has no Vulkan driver.{others}"),
+                format!("{name}{bound} has no working Vulkan driver.{others}"),
                 fix,
             );
         }
