@@ -149,7 +149,7 @@ fn nvidia_chip(device: u32) -> Option<Chip> {
         0x2080..=0x20ff | 0x2200..=0x22ff | 0x2400..=0x25ff => ("ampere", true),
         0x2300..=0x237f => ("hopper", true),
         0x2680..=0x28ff => ("ada", true),
-        0x2900..=0x2fff | 0x3180..=0x31ff => ("blackwell", true),
+        0x2900..=0x2fff | 0x3180..=0x327f => ("blackwell", true),
         _ => return None,
     };
     let thor_or_gb10 = matches!(device, 0x2b00..=0x2b7f | 0x2e00..=0x2e7f);
