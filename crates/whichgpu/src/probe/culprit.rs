@@ -74,19 +74,16 @@ impl Search {
     /// Starts the trials that are wanted now.
     pub fn advance(&mut self, pool: &mut Pool) {
         for settings in self.reason().wanted {
-            if !self.trials.contains_key(&settings) {
-                let mut link = pool.start("vulkan retry", &settings, &[]);
+            self.trials.entry(settings).or_insert_with_key(|settings| {
+                let mut link = pool.start("vulkan retry", settings, &[]);
                 link.send(Request::Probe(Probe::Vulkan, Question::default()));
-                self.trials.insert(
-                    settings,
-                    Trial {
-                        link: Some(link),
-                        started: Instant::now(),
-                        state: State::Running,
-                        facts: None,
-                    },
-                );
-            }
+                Trial {
+                    link: Some(link),
+                    started: Instant::now(),
+                    state: State::Running,
+                    facts: None,
+                }
+            });
         }
     }
 
