@@ -13,8 +13,8 @@ use crate::{
     resolve::Machine,
 };
 
-/// Raise it with any change to the facts, and keep reading the older ones: `tests/fixtures` in the
-/// command's crate has a recording of each.
+/// Raise it with any change to the facts, and keep reading the older ones:
+/// `crates/test-machines/recordings` has a recording of each.
 const FORMAT: u64 = 1;
 const FORMAT_KEY: &str = "\"whichgpu_recording\"";
 
@@ -99,7 +99,7 @@ impl Recording {
     ///
     /// # Errors
     ///
-    /// If the log cannot be read, or `checks` names a runtime, which would run on the wrong machine.
+    /// If `checks` names a runtime, which would run on the wrong machine.
     pub fn diagnose(&self, checks: &Checks) -> Result<Report, Error> {
         checks.apply_to_recording(self.facts.clone())
     }

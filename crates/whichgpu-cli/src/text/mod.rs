@@ -4,6 +4,7 @@ mod doctor;
 mod list;
 mod memory;
 mod pick;
+mod shorten;
 mod show;
 mod table;
 
