@@ -160,7 +160,10 @@ fn workers_die_with_their_parent() {
     for name in ["INT", "KILL"] {
         let stage =
             stage("gpu = [{ like = 'rtx3090' }]\nfaults = { nvml = 'hang', nvidia = 'hang' }");
-        let parent = Running(command(&stage, "--timeout 600").spawn().unwrap());
+        // A suite that is started in the background inherits an ignored SIGINT.
+        let mut command = stage.command("env");
+        command.args(["--default-signal=INT", common::WHICHGPU, "--timeout", "600"]);
+        let parent = Running(command.spawn().unwrap());
         eventually("both drivers hung", || stage.started().len() == 2);
         signal(name, parent.0.id());
         eventually("every worker was gone", || stage.processes().is_empty());
