@@ -48,7 +48,11 @@ copy_toolchain() {
     cp -a "$WHICHGPU_TOOLS"/std/lib/rustlib/{src,x86_64-pc-windows-msvc} "$1/lib/rustlib"
 }
 
-need_cross_toolchain() { once toolchain copy_toolchain "$(rustc --version | cut -d' ' -f2)"; }
+need_cross_toolchain() {
+    # Even checking the standard library for Windows calls dlltool.
+    need_packages gcc-mingw-w64-x86-64-win32
+    once toolchain copy_toolchain "$(rustc --version | cut -d' ' -f2)"
+}
 
 # cross SUBCOMMAND TARGET ARGUMENT...: RUSTC_BOOTSTRAP is for -Zbuild-std, so the host build never has it.
 cross() {
