@@ -79,12 +79,14 @@ fn a_file_as_saved_or_pasted_gives_the_same_answer() {
     };
     for sample in samples() {
         let crlf = sample.replace('\n', "\r\n");
-        let variants: [(_, Vec<u8>); 9] = [
+        let variants: [(_, Vec<u8>); 11] = [
             ("UTF-16LE", utf16(&crlf, u16::to_le_bytes)),
             ("UTF-16BE", utf16(&sample, u16::to_be_bytes)),
             ("a BOM", format!("\u{feff}{sample}").into()),
             ("CRLF", crlf.clone().into()),
             ("spaces", sample.replace('\t', "    ").into()),
+            ("no-break spaces", sample.replace(' ', "\u{a0}").into()),
+            ("no indents", sample.lines().flat_map(|it| [it.trim(), "\n"]).collect::<String>().into()),
             ("no blank lines", sample.replace("\n\n", "\n").into()),
             ("no last line break", sample.trim_end().into()),
             ("a prompt", format!("[me@box ~]$ tool\nWARNING: [Loader Message] Code 0 : {{x}}\n{sample}[me@box ~]$ ").into()),

@@ -16,6 +16,7 @@ use crate::{
 };
 
 const MAX_BYTES: u64 = 256 << 20;
+const NO_BREAK_SPACE: char = '\u{a0}';
 
 const FORMATS: &str = "whichgpu reads its own recordings, vulkaninfo's text, Vulkan Profiles JSON \
     (vulkaninfo --json), vulkan.gpuinfo.org reports, and llama.cpp and ollama logs";
@@ -53,7 +54,13 @@ pub fn with_text<T>(
     if bytes.len() as u64 > MAX_BYTES {
         return Err(too_large());
     }
-    parse(&encoding_rs::UTF_8.decode(&bytes).0)
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    // Text that is copied from a web page or a chat has no-break spaces.
+    if text.contains(NO_BREAK_SPACE) {
+        parse(&text.replace(NO_BREAK_SPACE, " "))
+    } else {
+        parse(&text)
+    }
 }
 
 /// The facts in a dump or log, recognised by its content.
