@@ -79,19 +79,38 @@ unsafe fn write_text(text: &str, out: *mut c_char, room: usize) {
     out.copy_from(bytes.as_ptr().cast(), bytes.len());
 }
 
+fn trace(line: &str) {
+    let path = std::env::var("STAND_IN_MACHINE").unwrap() + ".trace";
+    let mut file = std::fs::File::options().create(true).append(true).open(path).unwrap();
+    file.write_all(format!("{line}\n").as_bytes()).unwrap();
+}
+
+fn hang() -> ! {
+    loop {
+        std::thread::sleep(Duration::from_secs(60));
+    }
+}
+
+/// Tears `part` down as the machine's `faults.teardown` says.
+fn stop(part: &str) {
+    match text(&machine()["faults"]["teardown"]) {
+        "hang" => hang(),
+        "slow" => {
+            std::thread::sleep(Duration::from_millis(300));
+            trace(&format!("{part} stopped"));
+        }
+        _ => {}
+    }
+}
+
 /// Notes that `part` was started, then does what the machine's `faults` say that it does.
 fn start(part: &str) {
-    let machine = machine();
-    let trace = std::env::var("STAND_IN_MACHINE").unwrap() + ".trace";
-    let mut trace = std::fs::File::options().create(true).append(true).open(trace).unwrap();
-    trace.write_all(format!("{part}\n").as_bytes()).unwrap();
-    match text(&machine["faults"][part]) {
+    trace(part);
+    match text(&machine()["faults"][part]) {
         "crash" => unsafe { (8 as *mut u8).write_volatile(0) },
         "abort" => std::process::abort(),
         "exit" => std::process::exit(0),
-        "hang" => loop {
-            std::thread::sleep(Duration::from_secs(60));
-        },
+        "hang" => hang(),
         "slow" => std::thread::sleep(Duration::from_secs(4)),
         "flood" => {
             for _ in 0..2000 {

@@ -5,7 +5,7 @@ use std::ffi::c_char;
 
 use serde_json::Value;
 
-use crate::{address, digits, items, machine, number, start, text, write_text};
+use crate::{address, digits, items, machine, number, start, stop, text, write_text};
 
 const NOT_SUPPORTED: u32 = 3;
 const NOT_FOUND: u32 = 6;
@@ -69,6 +69,7 @@ pub extern "C" fn nvmlInit_v2() -> u32 {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn nvmlShutdown() -> u32 {
+    stop("nvml");
     0
 }
 

@@ -91,6 +91,7 @@ unsafe extern "system" fn create(
 }
 
 unsafe extern "system" fn destroy(instance: *mut Instance, _: *const c_void) {
+    crate::stop("vulkan");
     drop(Box::from_raw(instance));
 }
 

@@ -22,9 +22,10 @@
 //! # Crashing drivers
 //!
 //! Call [`enable_workers`] at the top of `main`, or name a binary with [`Options::worker`], and
-//! drivers run in child processes. Otherwise they run on threads: the timeout still holds, but a
-//! driver's crash is your program's, what it prints goes to your streams, and no culprit is looked
-//! for. [`Report::isolated`] says which it was.
+//! drivers run in child processes. Otherwise they run on threads: a driver's crash is your
+//! program's, what it prints goes to your streams, and no culprit is looked for. The timeout then
+//! holds for the answer, and again for each driver's tear-down, which a call waits for.
+//! [`Report::isolated`] says which it was.
 
 mod advise;
 mod checks;

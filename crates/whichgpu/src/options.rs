@@ -144,7 +144,7 @@ impl Options {
     }
 
     fn session(&self) -> Session {
-        Session::new(self.worker.clone().or_else(worker::own_executable))
+        Session::new(self.worker.clone().or_else(worker::own_executable), self.timeout)
     }
 
     fn question(&self) -> Question {

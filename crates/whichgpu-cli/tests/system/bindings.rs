@@ -90,6 +90,26 @@ fn a_c_program_lists_monitors_and_picks_with_a_worker_or_without() {
 }
 
 #[test]
+fn without_a_worker_a_call_waits_for_a_tear_down_but_not_for_a_hang() {
+    let program = compile(
+        "short_lived",
+        "cc crates/whichgpu-c/tests/short_lived.c $(pkg-config --cflags --libs whichgpu)",
+    );
+    let run_with = |fault: &str| {
+        let stage = stage(&format!("{TWO_CARDS}\nfaults.{fault}"));
+        let ran = common::run(&mut stage.command(&program));
+        assert_eq!((ran.code, ran.out.as_str()), (Some(0), "2 GPUs\n"), "{fault}");
+        stage.started()
+    };
+    let trace = run_with("teardown = 'slow'");
+    for line in ["nvml stopped", "vulkan stopped"] {
+        assert!(trace.iter().any(|it| it == line), "{line} is not in {trace:?}");
+    }
+    run_with("teardown = 'hang'");
+    run_with("nvml = 'hang'");
+}
+
+#[test]
 fn a_cpp_program_on_the_static_library_finds_the_headers_rules_kept() {
     let flags =
         "$(pkg-config --cflags --libs --static whichgpu | sed 's/-lwhichgpu/-l:libwhichgpu.a/')";

@@ -36,8 +36,8 @@ struct Round {
 }
 
 impl Session {
-    pub fn new(worker: Option<PathBuf>) -> Self {
-        let pool = Pool::new(worker);
+    pub fn new(worker: Option<PathBuf>, timeout: Duration) -> Self {
+        let pool = Pool::new(worker, timeout);
         let facts = Facts {
             host: super::host(),
             isolated: Some(pool.is_isolated()),
@@ -68,7 +68,7 @@ impl Session {
         self.facts.set_source(probe.source_name(), Status::Skipped, Some(why.to_owned()));
     }
 
-    /// Ends the workers. Tear-down is waited for only if `thoroughly`, or if one was cut short.
+    /// Ends the workers. A process is waited for only if `thoroughly`, or if one was cut short.
     pub fn finish(mut self, thoroughly: bool) -> Facts {
         self.was_cut_short |= thoroughly;
         std::mem::replace(&mut self.facts, Facts::new(Origin::Live))

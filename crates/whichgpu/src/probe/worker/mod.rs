@@ -3,6 +3,7 @@
 
 mod child;
 pub mod contained;
+mod on_thread;
 mod pipe;
 mod pool;
 

@@ -9,10 +9,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{FLAG, GREETING, PROTOCOL, contained::Contained, pipe::write_without_signal};
+use super::{
+    FLAG, GREETING, PROTOCOL, contained::Contained, on_thread::OnThread, pipe::write_without_signal,
+};
 use crate::{
     facts::Variables,
-    probe::{Answer, Prober, Request},
+    probe::{Answer, Request},
 };
 
 const MAX_ANSWER_BYTES: u64 = 64 << 20;
@@ -33,6 +35,8 @@ type Process = Arc<Mutex<Option<Contained>>>;
 pub struct Pool {
     /// `None` runs probes on threads.
     program: Option<PathBuf>,
+    /// How long a thread's drivers may take to tear down.
+    patience: Duration,
     sender: Events,
     receiver: mpsc::Receiver<(u64, Event)>,
     last_id: u64,
@@ -40,7 +44,7 @@ pub struct Pool {
     unreaped: Arc<()>,
 }
 
-/// One worker. Dropping it ends the worker without waiting.
+/// One worker. Dropping it kills a process without waiting, and waits for an idle thread.
 pub struct Link {
     pub id: u64,
     channel: Option<Channel>,
@@ -48,13 +52,13 @@ pub struct Link {
 
 enum Channel {
     Process(ChildStdin, Process),
-    Thread(mpsc::Sender<Request>),
+    Thread(OnThread),
 }
 
 impl Pool {
-    pub fn new(program: Option<PathBuf>) -> Self {
+    pub fn new(program: Option<PathBuf>, patience: Duration) -> Self {
         let (sender, receiver) = mpsc::channel();
-        Self { program, sender, receiver, last_id: 0, unreaped: Arc::default() }
+        Self { program, patience, sender, receiver, last_id: 0, unreaped: Arc::default() }
     }
 
     pub fn is_isolated(&self) -> bool {
@@ -133,19 +137,9 @@ impl Pool {
     }
 
     fn start_thread(&self, id: u64) -> io::Result<Channel> {
-        let (requests, inbox) = mpsc::channel::<Request>();
         let events = self.sender.clone();
-        let serve = move || {
-            let mut prober = Prober::default();
-            let mut send = |answer| drop(events.send((id, Event::Answered(Box::new(answer)))));
-            for request in inbox {
-                let answer = prober.answer(&request, &mut send);
-                send(answer);
-            }
-        };
-        // Drivers expect a main thread's stack.
-        thread::Builder::new().name("whichgpu".to_owned()).stack_size(8 << 20).spawn(serve)?;
-        Ok(Channel::Thread(requests))
+        let send = move |answer| drop(events.send((id, Event::Answered(Box::new(answer)))));
+        OnThread::spawn(self.patience, send).map(Channel::Thread)
     }
 
     /// The next event of any worker, past or present.
@@ -171,7 +165,7 @@ impl Link {
                     let _ = write_without_signal(pipe, (line + "\n").as_bytes());
                 }
             }
-            Some(Channel::Thread(requests)) => drop(requests.send(request)),
+            Some(Channel::Thread(thread)) => thread.send(request),
             None => {}
         }
     }
@@ -179,11 +173,16 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        if let Some(Channel::Process(_, process)) = &self.channel
-            && let Ok(mut slot) = process.lock()
-            && let Some(worker) = slot.as_mut()
-        {
-            worker.kill();
+        match self.channel.take() {
+            Some(Channel::Process(_pipe, process)) => {
+                if let Ok(mut slot) = process.lock()
+                    && let Some(worker) = slot.as_mut()
+                {
+                    worker.kill();
+                }
+            }
+            Some(Channel::Thread(thread)) => thread.end(),
+            None => {}
         }
     }
 }
