@@ -126,6 +126,7 @@ fn a_recording_holds_nothing_personal() {
     }
 }
 
+// https://github.com/zed-industries/zed/issues/61439
 #[test]
 fn no_wake_loads_nothing_of_a_sleeping_gpu() {
     let laptop = "gpu = [{ like = 'iris-xe' }, { like = 'rtx3070ti', linux = { asleep = true, can_suspend = true } }]";

@@ -100,6 +100,7 @@ fn processes_come_from_nvml_and_fdinfo() {
     );
 }
 
+// https://github.com/lmstudio-ai/lmstudio-bug-tracker/issues/760
 #[test]
 fn a_watch_follows_use_arrivals_and_removals() {
     let one = Machine::parse(
