@@ -1,5 +1,6 @@
 //! macOS's own view: Metal's devices, IOKit's use figures, and RAM.
 
+mod living;
 mod processes;
 
 use std::{ffi::CStr, path::PathBuf, ptr};
@@ -11,7 +12,10 @@ use objc2_io_kit::{
 };
 use objc2_metal::{MTLCopyAllDevices, MTLCreateSystemDefaultDevice, MTLDevice};
 
-pub use self::processes::{living, mapped_files, running};
+pub use self::{
+    living::living,
+    processes::{mapped_files, running},
+};
 use super::{Answer, Observation, Question, manifests};
 use crate::facts::{
     HostFacts, MetalDevice, Os, ProcessList, Processor, Ram, SourceId, WiredLimitSetting,

@@ -25,15 +25,18 @@ const READ: OFlags = OFlags::RDONLY
     .union(OFlags::NONBLOCK)
     .union(OFlags::NOCTTY);
 
-/// A folder that root has made comes first. `/dev/shm` is shared even with a service whose `/tmp` is private.
 pub fn default_location() -> PathBuf {
-    let by_root = Path::new("/run/whichgpu");
-    match cfg!(target_os = "linux") {
-        true if by_root.is_dir() => by_root.to_owned(),
-        true => "/dev/shm/whichgpu".into(),
+    location_on(std::env::consts::OS, Path::is_dir).to_owned()
+}
+
+/// A folder that root has made comes first. `/dev/shm` is shared even with a service whose `/tmp` is private.
+fn location_on(system: &str, exists: fn(&Path) -> bool) -> &'static Path {
+    Path::new(match system {
+        "linux" if exists(Path::new("/run/whichgpu")) => "/run/whichgpu",
+        "linux" => "/dev/shm/whichgpu",
         // macOS deletes files in `/tmp` that nothing has touched for three days.
-        false => "/var/tmp/whichgpu".into(),
-    }
+        _ => "/var/tmp/whichgpu",
+    })
 }
 
 /// Linux stalls a process that has threads for about 20 ms each time its table of descriptors grows.
@@ -197,4 +200,20 @@ pub fn inherit_into(command: &mut Command, file: &Arc<File>) {
     };
     // SAFETY: between fork and exec it makes one system call, and neither allocates nor locks.
     unsafe { command.pre_exec(keep_open) };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_macs_leases_are_not_in_tmp_which_it_cleans() {
+        assert_eq!(location_on("macos", |_| true), Path::new("/var/tmp/whichgpu"));
+    }
+
+    #[test]
+    fn linux_keeps_leases_in_roots_folder_or_in_shared_memory() {
+        assert_eq!(location_on("linux", |_| true), Path::new("/run/whichgpu"));
+        assert_eq!(location_on("linux", |_| false), Path::new("/dev/shm/whichgpu"));
+    }
 }
