@@ -2,7 +2,7 @@
 //! second, and so on. The first device's MIG slices are 101, 102 and so on.
 
 use std::{
-    ffi::c_char,
+    ffi::{CStr, c_char},
     sync::atomic::{AtomicU32, Ordering},
 };
 
@@ -123,6 +123,24 @@ pub unsafe extern "C" fn nvmlDeviceGetMaxClockInfo(
     if clock == MEMORY { figure(handle, "/memory_bus/clock_mhz", out) } else { NOT_SUPPORTED }
 }
 
+/// Defines an export that gives one figure of the device's `link`.
+macro_rules! link_figures {
+    ($($name:ident $key:literal)*) => {$(
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $name(handle: usize, out: *mut u32) -> u32 {
+            figure(handle, concat!("/link/", $key), out)
+        }
+    )*};
+}
+
+link_figures! {
+    nvmlDeviceGetCurrPcieLinkWidth "width"
+    nvmlDeviceGetCurrPcieLinkGeneration "generation"
+    nvmlDeviceGetMaxPcieLinkWidth "max_width"
+    nvmlDeviceGetGpuMaxPcieLinkGeneration "card_generation"
+    nvmlDeviceGetMaxPcieLinkGeneration "slot_generation"
+}
+
 #[unsafe(no_mangle)]
 pub extern "C" fn nvmlInit_v2() -> u32 {
     start("nvml");
@@ -162,6 +180,18 @@ pub unsafe extern "C" fn nvmlDeviceGetCount_v2(out: *mut u32) -> u32 {
 pub unsafe extern "C" fn nvmlDeviceGetHandleByIndex_v2(index: u32, out: *mut usize) -> u32 {
     *out = (index as usize + 1) * 100;
     0
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn nvmlDeviceGetHandleByPciBusId_v2(
+    id: *const c_char,
+    out: *mut usize,
+) -> u32 {
+    let wanted = address(&CStr::from_ptr(id).to_string_lossy().into());
+    let machine = machine();
+    let index =
+        items(&machine["nvml"]["devices"]).iter().position(|it| address(&it["pci"]) == wanted);
+    index.map_or(NOT_FOUND, |index| nvmlDeviceGetHandleByIndex_v2(index as u32, out))
 }
 
 #[unsafe(no_mangle)]

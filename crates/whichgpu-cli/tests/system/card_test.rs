@@ -153,6 +153,7 @@ fn a_free_figure_that_the_systems_ram_decides_is_not_judged() {
         let route = &report["tests"][0];
         assert!(checks(route, status).contains(&"free-memory"), "{report:#}");
         assert!(checks(route, "passed").contains(&"fp32"), "{report:#}");
+        assert_eq!(codes(&report).is_empty(), status == "not_tested", "{report:#}");
     }
 }
 
@@ -251,6 +252,21 @@ fn a_card_that_is_newer_than_its_slot_is_no_fault_of_the_link() {
         let listed = bench.stage.path("root/sys/bus/pci/devices/0000:01:00.0");
         std::os::unix::fs::symlink(bench.stage.path(port).join("0000:01:00.0"), listed).unwrap();
         assert_eq!(common::findings(&test(&bench, "").json()), [expected]);
+    }
+}
+
+#[test]
+fn nvml_tells_a_card_that_is_newer_than_its_slot_from_a_degraded_link() {
+    for (now, slot, expected) in
+        [(5, 5, &["info link-degraded"][..]), (5, 6, &["warning link-degraded"]), (6, 6, &[])]
+    {
+        let bench = card_with_nvml(&format!(
+            "nvml.memory = 'null', nvml.link = {{ width = 32, max_width = 32, \
+             generation = {now}, slot_generation = {slot}, card_generation = 6 }}"
+        ));
+        let report = test(&bench, "--api vulkan").json();
+        assert_eq!(report["tests"][0]["pcie"]["generation"], now, "{report:#}");
+        assert_eq!(common::findings(&report), expected, "generation {now} in a slot of {slot}");
     }
 }
 
