@@ -8,7 +8,7 @@ use super::{
     store::register::Register,
 };
 use crate::{
-    GpuMemory, Kind, MemoryReport, Pool, Process,
+    GpuMemory, Kind, MemoryReport, Os, Pool, Process,
     facts::UnitKey,
     probe::{
         kin,
@@ -109,6 +109,7 @@ impl<'h> Holders<'h> {
             gauges.push(Gauge {
                 key: UnitKey::ram(),
                 pool,
+                room_if_alone: pool.total_bytes.filter(|_| report.host.os == Some(Os::Macos)),
                 role: Role::Ram,
                 meters,
                 ..Gauge::default()
@@ -136,6 +137,7 @@ impl<'h> Holders<'h> {
         let mut gauge = Gauge {
             key: gpu.key(),
             pool: gpu.memory.whole(),
+            room_if_alone: gpu.room_if_alone,
             role: if gpu.kind == Kind::Integrated {
                 Role::Integrated { carve_out_free }
             } else {

@@ -13,7 +13,7 @@ pub struct Claim {
     pub promised: u64,
     /// The part of the rest that earlier waiters will need.
     pub queued: u64,
-    /// What will be free beyond today's figure, when others have ended.
+    /// What will be free beyond today's figure, when others have ended or been swapped out.
     pub returned: u64,
     /// How many leases are on it, not counting those that the launch runs under.
     pub leases: usize,

@@ -135,6 +135,8 @@ pub struct GpuMemory {
     /// The UUIDs and LUIDs by which other APIs know it.
     #[serde(skip)]
     pub(crate) aliases: Vec<String>,
+    #[serde(skip)]
+    pub(crate) room_if_alone: Option<u64>,
 }
 
 impl GpuMemory {

@@ -1,7 +1,7 @@
 //! What may go wrong with a choice.
 
 use crate::{
-    Kind, Scope, Vendor,
+    Kind, Os, Scope, Vendor,
     facts::backend::Backend,
     launch::{
         case::Case,
@@ -11,16 +11,16 @@ use crate::{
         Survey,
         rocm_target::{OVERRIDE_VARIABLE, suits},
     },
-    runtimes::allocation::Portion,
+    runtimes::allocation::Allocation,
     util::size::{GIB, readable},
 };
 
 /// llama.cpp's default `--fit-target`.
 const MARGIN: u64 = GIB;
 
-pub(super) fn all(case: &Case, chosen: &[Candidate], portions: &[Portion]) -> Vec<String> {
+pub(super) fn all(case: &Case, chosen: &[Candidate], allocation: &Allocation) -> Vec<String> {
     let (survey, request) = (case.survey, &case.request);
-    let about_each = chosen.iter().zip(portions).flat_map(|(it, portion)| {
+    let about_each = chosen.iter().zip(&allocation.portions).flat_map(|(it, portion)| {
         let cautions = about_fit(it, portion.bytes)
             .map(str::to_owned)
             .chain(about_kernels(survey, it, chosen));
@@ -41,8 +41,23 @@ pub(super) fn all(case: &Case, chosen: &[Candidate], portions: &[Portion]) -> Ve
         && case.answers.router.is_none()
         && case.selection.profile().has_fit_margin;
     let margin = thin_margin(chosen, request).filter(|_| has_llamas_margin);
-    let commit = beyond_commit(survey, chosen, request);
-    about_each.chain(several_slices).chain(only_first).chain(margin).chain(commit).collect()
+    let paging = beyond_commit(survey, chosen, request).or(beyond_free(case, chosen, allocation));
+    about_each.chain(several_slices).chain(only_first).chain(margin).chain(paging).collect()
+}
+
+/// On a Mac, a launch that is alone may be given more than is free, of the GPU or of the RAM.
+fn beyond_free(case: &Case, chosen: &[Candidate], allocation: &Allocation) -> Option<String> {
+    let only = chosen.first().filter(|_| case.survey.facts.is_on(Os::Macos))?;
+    let bytes = allocation.portions.first()?.bytes;
+    let in_ram = allocation.host.total() + bytes * u64::from(only.gpu.kind == Kind::Integrated);
+    let ram = case.ram().and_then(|it| it.free_bytes).unwrap_or(u64::MAX);
+    let excess = bytes.saturating_sub(only.room.free()).max(in_ram.saturating_sub(ram));
+    (excess > 0).then(|| {
+        format!(
+            "This is {} more than is free, so macOS may compress or swap other programs' memory, which is slow.",
+            readable(excess)
+        )
+    })
 }
 
 /// Windows commits RAM or page file for all GPU memory. It is no refusal, as a page file may grow.

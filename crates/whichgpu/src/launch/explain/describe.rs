@@ -127,11 +127,9 @@ impl Case<'_> {
             tokens_per_second: spill::rate(&self.request.used(chosen), allocation, layers),
         };
         pick.warnings.extend(spill::warnings(self, allocation, &placement));
-        pick.warnings.extend(allocation.warnings.iter().cloned().chain(cautions::all(
-            self,
-            chosen,
-            &allocation.portions,
-        )));
+        pick.warnings.extend(
+            allocation.warnings.iter().cloned().chain(cautions::all(self, chosen, allocation)),
+        );
         pick.placement = Some(placement);
         pick.appended_arguments = settings.appended;
         pick.file = settings.file;

@@ -94,7 +94,7 @@ impl Case<'_> {
                 .map(|it| it.get(id).copied().unwrap_or_default());
             let owed = now.promised.saturating_add(now.queued);
             let gain = owed.saturating_sub(then.promised).saturating_add(then.returned);
-            gain > NOTHING_MUCH
+            gain.saturating_sub(now.returned) > NOTHING_MUCH
                 || owed > then.promised
                 || now.is_closed
                 || now.is_exclusive && !then.is_exclusive

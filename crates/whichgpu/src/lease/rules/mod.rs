@@ -38,6 +38,8 @@ pub struct Figures {
 pub struct Gauge {
     pub key: UnitKey,
     pub pool: Pool,
+    /// What a launch with no other lease beside it may take, if the system makes room by swapping.
+    pub room_if_alone: Option<u64>,
     pub role: Role,
     /// What each process that took a lease holds here, with its descendants, where that can be seen.
     pub meters: Vec<(ProcessId, u64)>,

@@ -19,14 +19,16 @@ impl Rules<'_> {
         let own: Vec<_> = self.books.iter().map(|it| it.change(inside, has_ended)).collect();
         let mut changes = self.across_parts(&own);
         self.share_ram(&mut changes);
+        let stays = |file: usize| !has_ended(file) && !inside.contains(&file);
+        let is_alone = !self.books.iter().flat_map(|it| &it.accounts).any(|it| stays(it.file));
         let space = |unit: usize| {
             let books = (0..self.books.len()).filter(|&it| self.overlaps(unit, it));
             let accounts = books.flat_map(|it| &self.books[it].accounts);
-            let mut space = Space {
-                bytes: self.figures.gauges[unit].free() + changes[unit],
-                ..Space::default()
-            };
-            for account in accounts.filter(|it| !has_ended(it.file) && !inside.contains(&it.file)) {
+            let gauge = &self.figures.gauges[unit];
+            let least = gauge.room_if_alone.filter(|_| is_alone).map_or(i128::MIN, i128::from);
+            let mut space =
+                Space { bytes: least.max(gauge.free() + changes[unit]), ..Space::default() };
+            for account in accounts.filter(|it| stays(it.file)) {
                 space.leases += 1;
                 space.has_passing_lease |= account.share.bytes > 0 && !account.record.service;
                 space.is_exclusive |= account.record.exclusive && self.role(unit) != Role::Ram;

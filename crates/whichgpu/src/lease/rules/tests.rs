@@ -125,3 +125,20 @@ fn a_file_of_a_later_release_counts_for_what_can_be_read() {
     assert!(!record.is_waiter() && record.exclusive);
     assert_eq!(Vec::from_iter(record.units.iter().map(|it| (&*it.key.id, it.bytes))), [("a", 40)]);
 }
+
+#[test]
+fn only_a_launch_that_is_alone_is_given_what_the_system_would_swap_out() {
+    let gpu = card("a", 40, Role::Integrated { carve_out_free: 0 });
+    let gauges = vec![Gauge { room_if_alone: Some(80), ..gpu }, card("ram", 40, Role::Ram)];
+    let figures = Figures { gauges, ..Figures::default() };
+    let verdict = |others: Vec<Value>, bytes| {
+        Rules::new(&files(others), &figures).decide(&record(99, waiter("a", bytes)))
+    };
+    assert_eq!(verdict(vec![], 80), Verdict::Grant(vec![(0, 80)]));
+    assert_eq!(verdict(vec![], 81), Verdict::Wait);
+    // A lease's model may be what is idle, even if the lease has no bytes.
+    assert_eq!(verdict(vec![lease("a", 0)], 40), Verdict::Grant(vec![(0, 40)]));
+    for other in [lease("a", 0), json!({"host": {"id": "ram", "bytes": 0}}), waiter("a", 80)] {
+        assert_eq!(verdict(vec![other], 41), Verdict::Wait);
+    }
+}

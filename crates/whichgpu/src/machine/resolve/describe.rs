@@ -58,6 +58,7 @@ impl Machine<'_> {
             processes,
             processes_complete,
             aliases: aliases.flatten().collect(),
+            room_if_alone: memory::room_if_alone(card),
         }
     }
 }

@@ -79,6 +79,13 @@ pub(super) fn decide(facts: &Facts, card: &Card) -> (Memory, Vec<String>) {
     (memory, impossible)
 }
 
+/// What a launch that is alone can take of a Mac's GPU. macOS compresses or swaps whatever is
+/// allocated and not in use.
+pub(super) fn room_if_alone(card: &Card) -> Option<u64> {
+    let in_use = card.metal().filter(|it| it.unified_memory)?.system_in_use_bytes;
+    Some(card.memory.total_bytes?.saturating_sub(in_use.unwrap_or(0)))
+}
+
 /// The part of the card's memory that a program can use through this entry's API.
 pub fn reach(card: &Card, entry: &Entry) -> Pool {
     let memory = &card.memory;
