@@ -140,15 +140,15 @@ pub fn denied(case: &Case, gpu: &Gpu, node: &DeviceNode, severity: Severity) -> 
 }
 
 /// A virtual machine has a virtio GPU, but not Venus, the Vulkan driver that goes with it.
-pub fn virtio_without_venus(case: &Case) -> Vec<Draft> {
+pub fn virtio_without_venus(case: &Case) -> Option<Draft> {
     let is_virtio = |it: &SetAside| {
         it.entry.vendor_id == Some(vendor_id::VIRTIO) && it.entry.render_minor.is_some()
     };
     if case.has_usable_gpu || !case.survey.machine.set_aside.iter().any(is_virtio) {
-        return Vec::new();
+        return None;
     }
     let message = "This virtual machine has a virtio GPU, but Vulkan does not list it. If the host shares a real GPU through it, this system lacks Venus, the Vulkan driver for virtio.";
     let fix = packages::vulkan_driver(case.facts, Vendor::Unknown, None)
         + " Venus must also be enabled in the virtual machine's settings.";
-    vec![Draft::new(Code::VulkanDriverMissing, Severity::Info, message, fix)]
+    Some(Draft::new(Code::VulkanDriverMissing, Severity::Info, message, fix))
 }

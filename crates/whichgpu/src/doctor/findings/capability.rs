@@ -186,10 +186,8 @@ pub fn build_lacks_feature(case: &Case, subject: Subject) -> Option<Draft> {
 
 /// The glslc here would build ggml without a fast path. That is a warning only if the user named
 /// it: a compiler that happens to be installed says nothing about a prebuilt runtime.
-pub fn shader_compiler(case: &Case) -> Vec<Draft> {
-    let Some(glslc) = case.facts.glslc.as_ref().filter(|_| case.thorough) else {
-        return Vec::new();
-    };
+pub fn shader_compiler(case: &Case) -> Option<Draft> {
+    let glslc = case.facts.glslc.as_ref().filter(|_| case.thorough)?;
     let table = shader_gate::table(case.survey);
     let path = table.path.unwrap_or_default();
     let rejected =
@@ -203,11 +201,11 @@ pub fn shader_compiler(case: &Case) -> Vec<Draft> {
             "{path} is broken: {}. ggml's build would wrongly conclude that it supports every extension, and then fail.",
             table.error.unwrap_or_default()
         ),
-        _ if rejected.is_empty() => return Vec::new(),
+        _ if rejected.is_empty() => return None,
         _ => format!(
             "{path} rejects {}, which a GPU here could use. If you build ggml with this compiler, those fast paths are left out with no error.",
             rejected.join(", ")
         ),
     };
-    vec![Draft::new(Code::GlslcLacksExtension, warning_if(glslc.named), message, REBUILD)]
+    Some(Draft::new(Code::GlslcLacksExtension, warning_if(glslc.named), message, REBUILD))
 }

@@ -11,22 +11,19 @@ const MAY_BE_SLOW: &str = "It may be stuck, or only slow.";
 const WAIT_LONGER: &str =
     "First try again with a longer --timeout. The rest applies only if it still does not answer.";
 
-pub fn worker_failed(case: &Case) -> Vec<Draft> {
-    let Some(error) = &case.facts.worker_error else { return Vec::new() };
+pub fn worker_failed(case: &Case) -> Option<Draft> {
+    let error = case.facts.worker_error.as_ref()?;
     let message =
         format!("whichgpu could not use the worker process in which it loads drivers: {error}.");
     let fix = "Set the worker to a `whichgpu` binary of the same release as this library. If the system refused to start a process, raise its limit on processes.";
     let draft = Draft::new(Code::WorkerFailed, Severity::Error, message, fix);
-    vec![draft.cause_of(case.subjects().flat_map(|it| wholly_unreachable(it.row)))]
+    Some(draft.cause_of(case.subjects().flat_map(|it| wholly_unreachable(it.row))))
 }
 
-pub fn input_truncated(case: &Case) -> Vec<Draft> {
-    if !case.facts.truncated {
-        return Vec::new();
-    }
+pub fn input_truncated(case: &Case) -> Option<Draft> {
     let message = "The dump is cut short, so GPUs or details may be missing.";
     let fix = "Save the whole output to a file, and give whichgpu that file.";
-    vec![Draft::new(Code::InputTruncated, Severity::Warning, message, fix)]
+    case.facts.truncated.then(|| Draft::new(Code::InputTruncated, Severity::Warning, message, fix))
 }
 
 /// Every Vulkan program loads every driver and layer, so one bad one breaks Vulkan for all GPUs.

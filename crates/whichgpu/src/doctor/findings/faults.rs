@@ -15,41 +15,32 @@ use crate::{
     util::size::readable,
 };
 
-/// What ended each model's last load, or an earlier one.
-pub fn failure(case: &Case) -> Vec<Draft> {
-    let draft = |runtime: &RuntimeFacts| {
-        let outcome = &runtime.outcome;
-        let fault = outcome.failure.as_ref().or(outcome.earlier_failure.as_ref())?;
-        if fault.cause == Cause::Other && runtime.run_error.is_some() {
-            return None;
-        }
-        let (code, message, fix) = describe(case, runtime, &[fault]);
-        let message = of_model(runtime, &message);
-        let has_worked_since = outcome.is_past
-            || outcome.load.finished
-            || outcome.load.is_placed()
-            || matches!(fault.cause, Cause::LibraryMissing { .. });
-        Some(if outcome.failure.is_some() {
-            let explains_all = case.models.len() == 1 && !leaves_whereabouts_open(outcome);
-            Draft::new(code, Severity::Error, message, fix)
-                .cause_of(explains_all.then_some(Problem::NoGpuInUse))
-        } else if has_worked_since {
-            let message = format!(
-                "An earlier attempt failed, and the last one shows no such failure. {message}"
-            );
-            Draft::new(code, Severity::Info, message, format!("Only if it happens again: {fix}"))
-        } else {
-            // What follows may be only the output of `--version`, or a service's restart.
-            let is_service = Profile::of_log(runtime).service.is_some();
-            Draft::new(
-                code,
-                if is_service { Severity::Warning } else { Severity::Error },
-                message,
-                fix,
-            )
-        })
-    };
-    case.models.iter().filter_map(draft).collect()
+/// What ended the model's last load, or an earlier one.
+pub fn failure(case: &Case, runtime: &RuntimeFacts) -> Option<Draft> {
+    let outcome = &runtime.outcome;
+    let fault = outcome.failure.as_ref().or(outcome.earlier_failure.as_ref())?;
+    if fault.cause == Cause::Other && runtime.run_error.is_some() {
+        return None;
+    }
+    let (code, message, fix) = describe(case, runtime, &[fault]);
+    let message = of_model(runtime, &message);
+    let has_worked_since = outcome.is_past
+        || outcome.load.finished
+        || outcome.load.is_placed()
+        || matches!(fault.cause, Cause::LibraryMissing { .. });
+    Some(if outcome.failure.is_some() {
+        let explains_all = case.models.len() == 1 && !leaves_whereabouts_open(outcome);
+        Draft::new(code, Severity::Error, message, fix)
+            .cause_of(explains_all.then_some(Problem::NoGpuInUse))
+    } else if has_worked_since {
+        let message =
+            format!("An earlier attempt failed, and the last one shows no such failure. {message}");
+        Draft::new(code, Severity::Info, message, format!("Only if it happens again: {fix}"))
+    } else {
+        // What follows may be only the output of `--version`, or a service's restart.
+        let is_service = Profile::of_log(runtime).service.is_some();
+        Draft::new(code, if is_service { Severity::Warning } else { Severity::Error }, message, fix)
+    })
 }
 
 /// One finding for each kind of refusal, however many GPUs it hit.

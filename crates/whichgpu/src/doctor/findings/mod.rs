@@ -25,19 +25,23 @@ mod visibility;
 mod vulkan;
 
 use self::{
-    Check::{EachGpu, Machine},
+    Check::{EachGpu, EachModel, Once, Several},
     case::{Case, Subject},
     draft::{Draft, Problem, Sieve, warning_if, wholly_unreachable},
 };
 pub(super) use self::{draft::is_about_the_model, not_run::not_run};
 use super::{Comparison, Survey};
-use crate::Finding;
+use crate::{Finding, facts::RuntimeFacts};
 
 enum Check {
     /// Runs once.
-    Machine(fn(&Case) -> Vec<Draft>),
+    Once(fn(&Case) -> Option<Draft>),
+    /// Runs once, and can find several things.
+    Several(fn(&Case) -> Vec<Draft>),
     /// Runs once for each GPU.
     EachGpu(fn(&Case, Subject) -> Option<Draft>),
+    /// Runs once for each model of the named runtime's log.
+    EachModel(fn(&Case, &RuntimeFacts) -> Option<Draft>),
 }
 
 /// From the kernel up to the runtime, because a cause silences only the symptoms listed after it.
@@ -46,53 +50,53 @@ const CHECKS: &[Check] = &[
     EachGpu(access::compute_node_closed),
     EachGpu(nvidia::container_lacks_graphics),
     EachGpu(nvidia::container_lacks_compute),
-    Machine(access::virtio_without_venus),
-    Machine(failures::worker_failed),
-    Machine(failures::input_truncated),
-    Machine(failures::vulkan_culprits),
-    Machine(failures::sources_lost),
-    Machine(nvidia::version_mismatch),
+    Once(access::virtio_without_venus),
+    Once(failures::worker_failed),
+    Once(failures::input_truncated),
+    Several(failures::vulkan_culprits),
+    Several(failures::sources_lost),
+    Once(nvidia::version_mismatch),
     EachGpu(nvidia::driver_failed),
-    Machine(rocm::override_unsuitable),
-    Machine(rocm::target_unsupported),
-    Machine(vulkan::loader_unfit),
-    Machine(vulkan::drivers_that_do_not_load),
+    EachGpu(rocm::override_unsuitable),
+    Several(rocm::target_unsupported),
+    Several(vulkan::loader_unfit),
+    Several(vulkan::drivers_that_do_not_load),
     EachGpu(vulkan::gpu_not_listed),
-    Machine(vulkan::software_and_no_gpu),
-    Machine(vulkan::works_only_with_fewer_drivers),
-    Machine(identity::doubts),
-    Machine(identity::uuid_collisions),
-    Machine(identity::duplicates),
+    Once(vulkan::software_and_no_gpu),
+    Once(vulkan::works_only_with_fewer_drivers),
+    Several(identity::doubts),
+    Several(identity::uuid_collisions),
+    Several(identity::duplicates),
     EachGpu(identity::vulkan_mistakes_the_kind),
-    Machine(visibility::misread_masks),
+    Several(visibility::misread_masks),
     EachGpu(visibility::hidden_from_one_backend_only),
     EachGpu(visibility::hidden_on_purpose),
-    Machine(visibility::too_little_left),
-    Machine(visibility::mask_names_no_gpu),
+    Once(visibility::too_little_left),
+    Several(visibility::mask_names_no_gpu),
     EachGpu(memory::impossible_figures),
     EachGpu(memory::small_bar),
     EachGpu(memory::free_memory_unknown),
     EachGpu(memory::pooled),
     EachGpu(shared_limit::shared_limit),
     EachGpu(spilled::on_windows),
-    Machine(spilled::under_amdgpu),
-    Machine(capability::unusable_routes),
+    Several(spilled::under_amdgpu),
+    Several(capability::unusable_routes),
     EachGpu(capability::cpu_may_be_faster),
-    Machine(capability::switched_off),
+    Several(capability::switched_off),
     EachGpu(capability::matrix_units_unused),
     EachGpu(capability::build_lacks_feature),
-    Machine(capability::shader_compiler),
-    Machine(faults::failure),
-    Machine(faults::refusals),
-    Machine(servers::not_on_gpu),
-    Machine(runtime::gave_no_list),
-    Machine(runtime::logged_failures),
+    Once(capability::shader_compiler),
+    EachModel(faults::failure),
+    Several(faults::refusals),
+    Several(servers::not_on_gpu),
+    Once(runtime::gave_no_list),
+    Several(runtime::logged_failures),
     EachGpu(runtime::lacks_gpu),
     EachGpu(runtime::mistakes_the_kind),
     EachGpu(runtime::integrated_gpu_misjudged),
-    Machine(runtime::unmatched_devices),
-    Machine(runtime::only_software),
-    Machine(outcome::not_on_gpu),
+    Several(runtime::unmatched_devices),
+    Once(runtime::only_software),
+    EachModel(outcome::not_on_gpu),
 ];
 
 pub(super) fn all(
@@ -104,7 +108,9 @@ pub(super) fn all(
     let mut sieve = Sieve::default();
     for check in CHECKS {
         sieve.add(match check {
-            Machine(check) => check(&case),
+            Once(check) => Vec::from_iter(check(&case)),
+            Several(check) => check(&case),
+            EachModel(check) => case.models.iter().filter_map(|it| check(&case, it)).collect(),
             EachGpu(check) => case.subjects().filter_map(|it| check(&case, it)).collect(),
         });
     }

@@ -106,12 +106,12 @@ fn container_lacks(
 }
 
 /// The kernel module and the libraries are of different versions, as they are after an update.
-pub fn version_mismatch(case: &Case) -> Vec<Draft> {
+pub fn version_mismatch(case: &Case) -> Option<Draft> {
     let facts = case.facts;
     let library = match (&facts.nvml, &facts.cuda) {
         (Some(nvml), _) if nvml.init_error == Some(NvmlError::VERSION_MISMATCH) => &nvml.library,
         (_, Some(cuda)) if matches!(cuda.init_error, Some(803 | 804)) => &cuda.library,
-        _ => return Vec::new(),
+        _ => return None,
     };
     let module = facts.linux.as_ref().and_then(|it| it.nvidia_module_version.as_deref());
     let module = module.or(driver_version(facts)).unwrap_or("of an unknown version");
@@ -124,7 +124,7 @@ pub fn version_mismatch(case: &Case) -> Vec<Draft> {
     let fix = "After a driver update, reboot. If that does not help, the library is left over from another driver version: remove it, or reinstall the driver.";
     let victims = case.subjects().filter(|it| it.gpu.vendor == Vendor::Nvidia);
     let draft = Draft::new(Code::NvidiaVersionMismatch, Severity::Error, message, fix);
-    vec![draft.cause_of(victims.flat_map(|it| wholly_unreachable(it.row)))]
+    Some(draft.cause_of(victims.flat_map(|it| wholly_unreachable(it.row))))
 }
 
 /// The first layer at which an NVIDIA GPU fails: its device file, NVML or CUDA.

@@ -25,21 +25,18 @@ pub fn leaves_whereabouts_open(outcome: &Outcome) -> bool {
     outcome.failure.as_ref().is_none_or(|it| it.cause == Cause::Other && is_stated)
 }
 
-pub fn not_on_gpu(case: &Case) -> Vec<Draft> {
-    let draft = |runtime: &RuntimeFacts| {
-        let (outcome, whereabouts) = (&runtime.outcome, Whereabouts::of(runtime));
-        let is_judged = leaves_whereabouts_open(outcome) && !whereabouts.is_chosen(outcome);
-        let what = whereabouts.describe(runtime).filter(|_| is_judged)?;
-        let quote = match whereabouts {
-            Whereabouts::Partial(layers) => &layers.quote,
-            Whereabouts::Overflowing(_, quote) => quote,
-            Whereabouts::Cpu(quote) => return Some(on_cpu(case, runtime, &what, quote)),
-            Whereabouts::Gpu | Whereabouts::NotShown => return None,
-        };
-        let (why, fix) = why_not_more(runtime, quote);
-        Some(Draft::new(Code::PartialOffload, Severity::Warning, what + &why, fix))
+pub fn not_on_gpu(case: &Case, runtime: &RuntimeFacts) -> Option<Draft> {
+    let (outcome, whereabouts) = (&runtime.outcome, Whereabouts::of(runtime));
+    let is_judged = leaves_whereabouts_open(outcome) && !whereabouts.is_chosen(outcome);
+    let what = whereabouts.describe(runtime).filter(|_| is_judged)?;
+    let quote = match whereabouts {
+        Whereabouts::Partial(layers) => &layers.quote,
+        Whereabouts::Overflowing(_, quote) => quote,
+        Whereabouts::Cpu(quote) => return Some(on_cpu(case, runtime, &what, quote)),
+        Whereabouts::Gpu | Whereabouts::NotShown => return None,
     };
-    case.models.iter().filter_map(draft).collect()
+    let (why, fix) = why_not_more(runtime, quote);
+    Some(Draft::new(Code::PartialOffload, Severity::Warning, what + &why, fix))
 }
 
 fn on_cpu(case: &Case, runtime: &RuntimeFacts, what: &str, quote: &Quote) -> Draft {

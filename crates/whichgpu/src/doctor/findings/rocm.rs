@@ -12,15 +12,12 @@ use crate::{
 
 const OTHER_BUILD: &str = "Use a Vulkan build of the runtime, or compile it for this gfx target.";
 
-/// The GPUs that ROCm can drive, each with its gfx target if that is known.
-fn rocm_gpus<'a>(case: &Case<'a>) -> impl Iterator<Item = (Subject<'a>, Option<&'a str>)> {
-    let is_probed = case.facts.is_probed();
-    let gpus = case.subjects().filter(move |it| is_probed && it.gpu.works_on(Backend::Rocm));
-    gpus.map(|it| (it, it.card.chip.gfx_target.as_deref()))
+fn is_on_rocm(case: &Case, subject: Subject) -> bool {
+    case.facts.is_probed() && subject.gpu.works_on(Backend::Rocm)
 }
 
-fn is_hidden(case: &Case, subject: Subject) -> bool {
-    case.survey.listings.rocm.hider(subject.row).is_some()
+fn is_visible(case: &Case, subject: Subject) -> bool {
+    is_on_rocm(case, subject) && case.survey.listings.rocm.hider(subject.row).is_none()
 }
 
 /// The override in force. Only ROCm on Linux reads it.
@@ -37,50 +34,42 @@ fn has_override_for_one_gpu(case: &Case) -> bool {
 }
 
 /// The override makes ROCm run another family's kernels on a visible GPU, or is not a version.
-pub fn override_unsuitable(case: &Case) -> Vec<Draft> {
-    let value = override_value(case).filter(|_| !has_override_for_one_gpu(case));
-    let Some(value) = value else { return Vec::new() };
-    let draft = |(subject, target): (Subject, Option<&str>)| {
-        let Subject { row, gpu, .. } = subject;
-        let (name, target) = (&gpu.name, target.filter(|_| !is_hidden(case, subject))?);
-        let (message, fix) = match target_named_by(value) {
-            _ if suits(value, target) == Some(true) => return None,
-            Some(named) => (
-                format!(
-                    "{OVERRIDE_VARIABLE}={value} makes ROCm treat {name} as {named}, but it is {target}, which is of another family. A program that uses it may crash or give wrong results."
-                ),
-                format!(
-                    "Unset {OVERRIDE_VARIABLE}. If another GPU needs it, hide this one from ROCm: `whichgpu run --gpu GPU -- COMMAND` shows a command only the GPU that you name."
-                ),
+pub fn override_unsuitable(case: &Case, subject: Subject) -> Option<Draft> {
+    let Subject { row, card, gpu } = subject;
+    let value = override_value(case).filter(|_| !has_override_for_one_gpu(case))?;
+    let target = card.chip.gfx_target.as_deref().filter(|_| is_visible(case, subject))?;
+    let name = &gpu.name;
+    let (message, fix) = match target_named_by(value) {
+        _ if suits(value, target) == Some(true) => return None,
+        Some(named) => (
+            format!(
+                "{OVERRIDE_VARIABLE}={value} makes ROCm treat {name} as {named}, but it is {target}, which is of another family. A program that uses it may crash or give wrong results."
             ),
-            None => (
-                format!(
-                    "{OVERRIDE_VARIABLE} is \"{value}\", which names no gfx target, so ROCm cannot use {name}."
-                ),
-                format!(
-                    "Unset {OVERRIDE_VARIABLE}, or give it three numbers with dots between them."
-                ),
+            format!(
+                "Unset {OVERRIDE_VARIABLE}. If another GPU needs it, hide this one from ROCm: `whichgpu run --gpu GPU -- COMMAND` shows a command only the GPU that you name."
             ),
-        };
-        let severity = if case.runtime_needs(row, Backend::Rocm) {
-            Severity::Error
-        } else {
-            Severity::Warning
-        };
-        let draft = Draft::new(Code::RocmOverrideUnsuitable, severity, message, fix);
-        Some(draft.about(gpu).cause_of([Problem::Unreachable(row, Backend::Rocm)]))
+        ),
+        None => (
+            format!(
+                "{OVERRIDE_VARIABLE} is \"{value}\", which names no gfx target, so ROCm cannot use {name}."
+            ),
+            format!("Unset {OVERRIDE_VARIABLE}, or give it three numbers with dots between them."),
+        ),
     };
-    rocm_gpus(case).filter_map(draft).collect()
+    let severity =
+        if case.runtime_needs(row, Backend::Rocm) { Severity::Error } else { Severity::Warning };
+    let draft = Draft::new(Code::RocmOverrideUnsuitable, severity, message, fix);
+    Some(draft.about(gpu).cause_of([Problem::Unreachable(row, Backend::Rocm)]))
 }
 
 /// GPUs whose gfx target common ROCm builds have no kernels for.
 pub fn target_unsupported(case: &Case) -> Vec<Draft> {
     // An override's effect depends only on the target, so one GPU can stand for each.
-    let visible = rocm_gpus(case).filter(|&(it, _)| !is_hidden(case, it));
-    let visible: BTreeMap<_, _> = visible.map(|(it, target)| (target, it)).collect();
+    let visible = case.subjects().filter(|&it| is_visible(case, it));
+    let visible: BTreeMap<_, _> = visible.map(|it| (&it.card.chip.gfx_target, it)).collect();
     let visible: Vec<_> = visible.into_values().collect();
-    let draft = |(subject, target): (Subject, Option<&str>)| {
-        let Subject { row, card, gpu } = subject;
+    let draft = |Subject { row, card, gpu }: Subject| {
+        let target = card.chip.gfx_target.as_deref();
         let target = target.filter(|it| !card.is_asleep() && lacks_kernels(case, row, it))?;
         let severity = if gpu.kind == Kind::Integrated && case.has_usable_discrete_gpu {
             Severity::Info
@@ -97,7 +86,7 @@ pub fn target_unsupported(case: &Case) -> Vec<Draft> {
             Draft::new(Code::RocmTargetUnsupported, severity, message, advice(case, row, &visible));
         Some(draft.about(gpu).cause_of([Problem::Unreachable(row, Backend::Rocm)]))
     };
-    rocm_gpus(case).filter_map(draft).collect()
+    case.subjects().filter(|&it| is_on_rocm(case, it)).filter_map(draft).collect()
 }
 
 fn lacks_kernels(case: &Case, row: usize, target: &str) -> bool {

@@ -22,8 +22,8 @@ fn answered<'a>(case: &Case<'a>) -> Option<&'a Comparison<'a>> {
     case.comparison.filter(|it| it.runtime.run_error.is_none() && it.runtime.says_anything())
 }
 
-pub fn gave_no_list(case: &Case) -> Vec<Draft> {
-    let Some(runtime) = case.comparison.map(|it| it.runtime) else { return Vec::new() };
+pub fn gave_no_list(case: &Case) -> Option<Draft> {
+    let runtime = case.comparison.map(|it| it.runtime)?;
     let advice = Advice::of(runtime);
     let shows_outcome = case.models.iter().any(|it| {
         it.outcome.failure.is_some()
@@ -49,9 +49,9 @@ pub fn gave_no_list(case: &Case) -> Vec<Draft> {
         );
         Draft::new(Code::RuntimeDiscoveryFailed, Severity::Error, message, fix)
     } else {
-        return Vec::new();
+        return None;
     };
-    vec![draft.cause_of([Problem::NoGpuInUse])]
+    Some(draft.cause_of([Problem::NoGpuInUse]))
 }
 
 /// The failures that a log shows, when the log is all that we know of the machine.
@@ -279,15 +279,15 @@ pub fn unmatched_devices(case: &Case) -> Vec<Draft> {
     pairs.filter(|pair| matches!(pair.matched, Match::Ambiguous(_))).map(draft).collect()
 }
 
-pub fn only_software(case: &Case) -> Vec<Draft> {
+pub fn only_software(case: &Case) -> Option<Draft> {
     let is_software =
         |pair: &Pair| quirks::is_software_driver(Entry::from_log(0, pair.device).driver_id);
     if !answered(case).is_some_and(|it| !it.pairs.is_empty() && it.pairs.iter().all(is_software)) {
-        return Vec::new();
+        return None;
     }
     let message = "The runtime's only device is a software renderer, which is slower than the runtime's own CPU backend.";
     let fix = "Install the GPU's Vulkan driver, or run the model on the CPU.";
     let draft = Draft::new(Code::SoftwareRendererOnly, Severity::Warning, message, fix)
         .cause_of([Problem::NoGpuInUse]);
-    vec![draft.symptom_of([Problem::OnlySoftware])]
+    Some(draft.symptom_of([Problem::OnlySoftware]))
 }

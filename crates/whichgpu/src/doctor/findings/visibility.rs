@@ -77,9 +77,9 @@ pub fn hidden_on_purpose(case: &Case, subject: Subject) -> Option<Draft> {
 }
 
 /// The masks leave no GPU, or only an integrated one although a discrete one works.
-pub fn too_little_left(case: &Case) -> Vec<Draft> {
+pub fn too_little_left(case: &Case) -> Option<Draft> {
     if listings(case).any(|(_, it)| it.fault.is_some()) {
-        return Vec::new();
+        return None;
     }
     let is_visible = |it: &Subject| {
         hiders(case, *it).len() < it.gpu.routes.iter().filter(|route| route.is_usable()).count()
@@ -91,16 +91,16 @@ pub fn too_little_left(case: &Case) -> Vec<Draft> {
         [] if case.has_usable_gpu => {
             let severity =
                 if case.comparison.is_some() { Severity::Error } else { Severity::Warning };
-            vec![mismatch(severity, format!("Every GPU is hidden, by {masks}."))]
+            Some(mismatch(severity, format!("Every GPU is hidden, by {masks}.")))
         }
         [only] if only.kind == Kind::Integrated && case.has_usable_discrete_gpu => {
             let message = format!(
                 "Under {masks}, only the integrated {} is visible, although a discrete GPU is usable.",
                 only.name
             );
-            vec![Draft::new(Code::IntegratedGpuChosen, Severity::Warning, message, FIX).about(only)]
+            Some(Draft::new(Code::IntegratedGpuChosen, Severity::Warning, message, FIX).about(only))
         }
-        _ => Vec::new(),
+        _ => None,
     }
 }
 

@@ -250,7 +250,7 @@ fn hider(facts: &Facts) -> Option<(String, String)> {
 }
 
 /// No source lists a GPU, although Vulkan lists a software renderer or WSL2 may have a GPU.
-pub fn software_and_no_gpu(case: &Case) -> Vec<Draft> {
+pub fn software_and_no_gpu(case: &Case) -> Option<Draft> {
     let facts = case.facts;
     let has_no_gpu = case.survey.gpus.is_empty() && facts.is_complete();
     if let Some(error) =
@@ -261,10 +261,10 @@ pub fn software_and_no_gpu(case: &Case) -> Vec<Draft> {
         );
         let fix = "In Windows, update the GPU's driver and run `wsl --update`. Here, install the GPU maker's runtime for WSL, or a build of Mesa that includes Dozen.";
         let draft = Draft::new(Code::VulkanDriverMissing, Severity::Warning, message, fix);
-        return vec![draft.cause_of([Problem::OnlySoftware])];
+        return Some(draft.cause_of([Problem::OnlySoftware]));
     }
     if !(has_fit_loader(facts) && has_no_gpu && lists_only_software(facts)) {
-        return Vec::new();
+        return None;
     }
     // Only the system's own list shows that the machine has no GPU, and a dump lacks that list.
     let fix = match facts.is_probed() {
@@ -278,18 +278,17 @@ pub fn software_and_no_gpu(case: &Case) -> Vec<Draft> {
     let message = "Vulkan lists only a software renderer, which runs on the CPU.";
     let draft =
         Draft::new(Code::SoftwareRendererOnly, warning_if(!facts.is_probed()), message, fix);
-    vec![draft.cause_of([Problem::OnlySoftware])]
+    Some(draft.cause_of([Problem::OnlySoftware]))
 }
 
 /// Vulkan as a whole failed with an error, and a retry with fewer drivers worked.
-pub fn works_only_with_fewer_drivers(case: &Case) -> Vec<Draft> {
+pub fn works_only_with_fewer_drivers(case: &Case) -> Option<Draft> {
     let facts = case.facts;
-    let failed = facts.source(SourceId::Vulkan).filter(|it| {
+    let source = facts.source(SourceId::Vulkan).filter(|it| {
         it.status == Status::Failed && facts.vulkan_culprits.is_empty() && has_fit_loader(facts)
-    });
+    })?;
     let retry =
-        facts.vulkan.as_ref().filter(|it| !it.devices.is_empty() && !it.settings.is_empty());
-    let Some((source, retry)) = failed.zip(retry) else { return Vec::new() };
+        facts.vulkan.as_ref().filter(|it| !it.devices.is_empty() && !it.settings.is_empty())?;
     let detail = source.detail.as_deref().unwrap_or("it fails");
     let message = format!(
         "Vulkan works only when some of its drivers or layers are left out. With all of them, {detail}."
@@ -300,5 +299,5 @@ pub fn works_only_with_fewer_drivers(case: &Case) -> Vec<Draft> {
             "Update or remove the one that fails. `whichgpu -v` shows what each printed.".to_owned()
         }
     };
-    vec![Draft::new(Code::VulkanDriverFailed, Severity::Warning, message, fix)]
+    Some(Draft::new(Code::VulkanDriverFailed, Severity::Warning, message, fix))
 }
