@@ -59,8 +59,7 @@ fn unusable_routes_of(case: &Case, Subject { row, card, gpu }: Subject) -> Vec<D
             None => "A newer driver may help. Otherwise run on the CPU, with `--device none`."
                 .to_owned(),
         };
-        // Nobody misses an integrated GPU beside a card that works.
-        let severity = match gpu.kind == crate::Kind::Integrated && case.has_usable_discrete_gpu {
+        let severity = match case.is_spare(gpu) {
             true => Severity::Info,
             false => case.severity_of_losing(row, backend, Severity::Info),
         };
@@ -77,8 +76,7 @@ pub fn cpu_may_be_faster(case: &Case, Subject { gpu, .. }: Subject) -> Option<Dr
         let message =
             format!("{} is usable, but on GPUs of its class the CPU is often faster.", gpu.name);
         let fix = "Run llama-bench twice and compare: once as it is, and once on the CPU, with `--device none`.";
-        let is_spare = gpu.kind == crate::Kind::Integrated && case.has_usable_discrete_gpu;
-        Draft::new(Code::CpuMayBeFaster, super::warning_if(!is_spare), message, fix).about(gpu)
+        Draft::new(Code::CpuMayBeFaster, warning_if(!case.is_spare(gpu)), message, fix).about(gpu)
     })
 }
 

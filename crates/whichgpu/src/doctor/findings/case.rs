@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use crate::{
-    Api, BuildReport, Gpu, RuntimeBuild, Severity,
+    Api, BuildReport, Gpu, Kind, RuntimeBuild, Severity,
     doctor::{
         builds,
         comparison::{Comparison, Pair},
@@ -81,6 +81,11 @@ impl<'a> Case<'a> {
         } else {
             Severity::Error
         }
+    }
+
+    /// Nobody misses an integrated GPU beside a card that works.
+    pub fn is_spare(&self, gpu: &Gpu) -> bool {
+        gpu.kind == Kind::Integrated && self.has_usable_discrete_gpu
     }
 
     /// Whether models on this GPU go through Vulkan, as far as can be told.

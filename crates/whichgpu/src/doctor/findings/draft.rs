@@ -28,6 +28,10 @@ pub fn warning_if(condition: bool) -> Severity {
     if condition { Severity::Warning } else { Severity::Info }
 }
 
+pub fn error_if(condition: bool) -> Severity {
+    if condition { Severity::Error } else { Severity::Warning }
+}
+
 /// A finding, with how it relates to those of other checks.
 #[derive(Default)]
 pub struct Draft {

@@ -1,6 +1,6 @@
 //! Sources that crashed, did not answer, or were cut short.
 
-use super::{Case, Draft, Problem, nvidia, wholly_unreachable};
+use super::{Case, Draft, Problem, error_if, nvidia, wholly_unreachable};
 use crate::{
     FindingCode as Code, Severity, Status, Vendor,
     facts::{Culprit, Source, SourceId, backend::Backend},
@@ -33,7 +33,7 @@ fn vulkan_breakage(case: &Case, code: Code, message: String, fix: String) -> Dra
     let needs_vulkan =
         |row| case.runtime_needs(row, Backend::Vulkan) || !case.does_without_vulkan(row);
     let is_fatal = rows.is_empty() || rows.clone().any(needs_vulkan);
-    Draft::new(code, if is_fatal { Severity::Error } else { Severity::Warning }, message, fix)
+    Draft::new(code, error_if(is_fatal), message, fix)
         .cause_of(rows.map(|row| Problem::Unreachable(row, Backend::Vulkan)))
 }
 
@@ -104,7 +104,7 @@ fn lost_source(case: &Case, source: &Source) -> Draft {
     let victims =
         || case.subjects().filter(|it| nvidia::owns(source) && it.gpu.vendor == Vendor::Nvidia);
     let is_fatal = victims().any(|it| !it.gpu.is_usable());
-    Draft::new(code, if is_fatal { Severity::Error } else { Severity::Warning }, message, fix)
+    Draft::new(code, error_if(is_fatal), message, fix)
         .cause_of(victims().map(|it| Problem::Unreachable(it.row, Backend::Cuda)))
 }
 

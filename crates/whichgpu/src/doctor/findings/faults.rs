@@ -1,7 +1,7 @@
 //! The failures that a log states, and the reasons that it gives for leaving a GPU out.
 
 use super::{
-    Case, Draft, Problem,
+    Case, Draft, Problem, error_if,
     memory::page_file_advice,
     nvidia,
     outcome::{WHO_HOLDS, evidence, leaves_whereabouts_open},
@@ -39,7 +39,7 @@ pub fn failure(case: &Case, runtime: &RuntimeFacts) -> Option<Draft> {
     } else {
         // What follows may be only the output of `--version`, or a service's restart.
         let is_service = Profile::of_log(runtime).service.is_some();
-        Draft::new(code, if is_service { Severity::Warning } else { Severity::Error }, message, fix)
+        Draft::new(code, error_if(!is_service), message, fix)
     })
 }
 

@@ -27,7 +27,7 @@ mod vulkan;
 use self::{
     Check::{EachGpu, EachModel, Once, Several},
     case::{Case, Subject},
-    draft::{Draft, Problem, Sieve, warning_if, wholly_unreachable},
+    draft::{Draft, Problem, Sieve, error_if, warning_if, wholly_unreachable},
 };
 pub(super) use self::{draft::is_about_the_model, not_run::not_run};
 use super::{Comparison, Survey};

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Case, Draft, Problem, Subject, warning_if};
+use super::{Case, Draft, Problem, Subject, error_if, warning_if};
 use crate::{
-    Api, FindingCode as Code, Kind, Os, Severity,
+    Api, FindingCode as Code, Os, Severity,
     facts::backend::Backend,
     machine::survey::rocm_target::{OVERRIDE_VARIABLE, suits, target_named_by},
     runtimes::{COMMON_ROCM_BUILD, COMMON_ROCM_TARGETS, Profile},
@@ -56,8 +56,7 @@ pub fn override_unsuitable(case: &Case, subject: Subject) -> Option<Draft> {
             format!("Unset {OVERRIDE_VARIABLE}, or give it three numbers with dots between them."),
         ),
     };
-    let severity =
-        if case.runtime_needs(row, Backend::Rocm) { Severity::Error } else { Severity::Warning };
+    let severity = error_if(case.runtime_needs(row, Backend::Rocm));
     let draft = Draft::new(Code::RocmOverrideUnsuitable, severity, message, fix);
     Some(draft.about(gpu).cause_of([Problem::Unreachable(row, Backend::Rocm)]))
 }
@@ -71,7 +70,7 @@ pub fn target_unsupported(case: &Case) -> Vec<Draft> {
     let draft = |Subject { row, card, gpu }: Subject| {
         let target = card.chip.gfx_target.as_deref();
         let target = target.filter(|it| !card.is_asleep() && lacks_kernels(case, row, it))?;
-        let severity = if gpu.kind == Kind::Integrated && case.has_usable_discrete_gpu {
+        let severity = if case.is_spare(gpu) {
             Severity::Info
         } else if case.runtime_needs(row, Backend::Rocm) {
             Severity::Error

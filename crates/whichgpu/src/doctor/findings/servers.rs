@@ -1,8 +1,8 @@
 //! Running servers whose model is not wholly on a GPU, although one works.
 
-use super::{Case, Draft, Problem, outcome::WHO_HOLDS};
+use super::{Case, Draft, Problem, error_if, outcome::WHO_HOLDS};
 use crate::{
-    FindingCode as Code, Severity,
+    FindingCode as Code,
     doctor::servers::{State, running, state, title},
     facts::{RuntimeFacts, Server},
     machine::{pasted, resolve::processes::holders},
@@ -33,11 +33,7 @@ pub fn not_on_gpu(case: &Case) -> Vec<Draft> {
             State::HoldsTooLittle => (Code::ModelOnCpu, format!("Give its log to `whichgpu doctor --log FILE`. {WHO_HOLDS}")),
             _ => return None,
         };
-        let severity = if matches!(state, State::Denied(_) | State::CpuBuild) {
-            Severity::Error
-        } else {
-            Severity::Warning
-        };
+        let severity = error_if(matches!(state, State::Denied(_) | State::CpuBuild));
         let draft = Draft::new(code, severity, message, fix);
         // Its log, if that was read, is about the same problem.
         Some(match (&server.log, &state) {

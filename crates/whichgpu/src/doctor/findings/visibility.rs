@@ -1,8 +1,8 @@
 //! Masks, such as `CUDA_VISIBLE_DEVICES`, that do not do what they appear to.
 
-use super::{Case, Draft, Problem, Subject, warning_if};
+use super::{Case, Draft, Problem, Subject, error_if, warning_if};
 use crate::{
-    FindingCode as Code, Kind, Severity,
+    FindingCode as Code, Severity,
     facts::backend::Backend,
     machine::{
         ggml::routes,
@@ -36,16 +36,11 @@ fn mismatch(severity: Severity, message: String) -> Draft {
 /// Masks with an entry that their backend does not understand.
 pub fn misread_masks(case: &Case) -> Vec<Draft> {
     let is_fatal = case.comparison.is_some_and(|it| it.pairs.is_empty()) && case.has_usable_gpu;
-    let severity = if is_fatal { Severity::Error } else { Severity::Warning };
-    let faults = listings(case).filter_map(|(_, it)| it.fault.as_ref());
-    faults
-        .map(|fault| {
-            mismatch(
-                severity,
-                format!("A variable that selects GPUs does not work as written: {fault}."),
-            )
-        })
-        .collect()
+    let draft = |fault| {
+        let message = format!("A variable that selects GPUs does not work as written: {fault}.");
+        mismatch(error_if(is_fatal), message)
+    };
+    listings(case).filter_map(|(_, it)| it.fault.as_ref()).map(draft).collect()
 }
 
 /// A mask hides the GPU from one backend, while another backend has no mask and still lists it.
@@ -89,11 +84,10 @@ pub fn too_little_left(case: &Case) -> Option<Draft> {
     let masks = masks.join(" and ");
     match visible[..] {
         [] if case.has_usable_gpu => {
-            let severity =
-                if case.comparison.is_some() { Severity::Error } else { Severity::Warning };
+            let severity = error_if(case.comparison.is_some());
             Some(mismatch(severity, format!("Every GPU is hidden, by {masks}.")))
         }
-        [only] if only.kind == Kind::Integrated && case.has_usable_discrete_gpu => {
+        [only] if case.is_spare(only) => {
             let message = format!(
                 "Under {masks}, only the integrated {} is visible, although a discrete GPU is usable.",
                 only.name
