@@ -1,7 +1,7 @@
 //! A diagnosis in one sentence.
 
 use super::{
-    findings::is_about_the_model,
+    findings::{Case, is_about_the_model},
     whereabouts::{Whereabouts, counts_layers},
 };
 use crate::{
@@ -9,19 +9,14 @@ use crate::{
 };
 
 /// The worst finding, or else where the model is. It says that nothing is wrong only with what was seen.
-pub fn answer(
-    findings: &[Finding],
-    runtime: Option<&RuntimeFacts>,
-    servers: &[RunningServer],
-    has_usable_gpu: bool,
-) -> String {
+pub fn answer(case: &Case, findings: &[Finding], servers: &[RunningServer]) -> String {
     let whereabouts = match servers {
-        [] => runtime.and_then(logged_place),
+        [] => logged_place(&case.models),
         [server] => Some(server.summary.clone()),
         _ => Some(format!("{} servers, or models of a server, are running.", servers.len())),
     };
     let worst = findings.first().filter(|it| it.severity != Severity::Info);
-    match (worst, whereabouts, runtime) {
+    match (worst, whereabouts, case.runtime()) {
         (Some(worst), Some(place), _)
             if worst.severity == Severity::Warning && !is_about_the_model(worst) =>
         {
@@ -37,7 +32,7 @@ pub fn answer(
                 Advice::of(runtime).show_more
             )
         }
-        (None, None, None) if has_usable_gpu => {
+        (None, None, None) if case.has_usable_gpu => {
             "A GPU is usable and no fault was found, but no model was seen running.".to_owned()
         }
         (None, None, None) => "No usable GPU was found.".to_owned(),
@@ -45,13 +40,13 @@ pub fn answer(
 }
 
 /// The weights are placed early in a load, which can still fail in ways that we do not know.
-fn logged_place(log: &RuntimeFacts) -> Option<String> {
+fn logged_place(models: &[RuntimeFacts]) -> Option<String> {
     let place = |runtime: &RuntimeFacts| {
         let (place, load) = (Whereabouts::of(runtime).describe(runtime)?, &runtime.outcome.load);
         let is_cut = !load.finished && (counts_layers(runtime) || !load.is_placed());
         Some(place + if is_cut { " The log does not show that the load finished." } else { "" })
     };
-    log.each_model().iter().filter_map(place).reduce(|all, next| format!("{all} {next}"))
+    models.iter().filter_map(place).reduce(|all, next| format!("{all} {next}"))
 }
 
 fn first_sentence(text: &str) -> &str {

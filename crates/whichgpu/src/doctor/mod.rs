@@ -8,7 +8,7 @@ mod servers;
 mod shader_gate;
 mod whereabouts;
 
-use self::comparison::Comparison;
+use self::{comparison::Comparison, findings::Case};
 use crate::{
     Diagnosis, Report,
     facts::{Facts, RuntimeFacts},
@@ -30,24 +30,24 @@ pub fn report(facts: &Facts, depth: Depth) -> Report {
         Depth::Diagnosis(runtime) => runtime,
         Depth::Listing => None,
     };
-    let running = servers::running(facts);
-    let servers_log = running.iter().find_map(|it| it.log.as_ref());
+    let servers_log = servers::running(facts).iter().find_map(|it| it.log.as_ref());
     let runtime = named.or(facts.log.as_ref()).or(servers_log);
     let comparison = runtime.map(|runtime| Comparison::new(&survey, runtime));
     let is_diagnosis = matches!(depth, Depth::Diagnosis(_));
-    let findings = findings::all(&survey, comparison.as_ref(), is_diagnosis);
+    let case = Case::new(&survey, comparison.as_ref(), is_diagnosis);
+    let findings = findings::all(&case);
     let diagnosis = is_diagnosis.then(|| {
-        let servers: Vec<_> = running.iter().map(|it| servers::describe(&survey, it)).collect();
-        let has_usable_gpu = survey.gpus.iter().any(crate::Gpu::is_usable);
+        let servers: Vec<_> =
+            case.servers.iter().map(|(it, state)| state.report(&survey, it)).collect();
         // A log that does not print its devices has not said that there are none.
-        let listing = comparison
-            .as_ref()
+        let listing = case
+            .comparison
             .filter(|it| it.runtime.says_anything() || it.runtime.run_error.is_some());
         Diagnosis {
-            not_run: findings::not_run(&survey, comparison.as_ref()),
+            not_run: findings::not_run(&case),
             runtime_devices: listing.map(Comparison::devices),
             shader_compiler: shader_gate::table(&survey),
-            answer: answer::answer(&findings, runtime, &servers, has_usable_gpu),
+            answer: answer::answer(&case, &findings, &servers),
             servers,
         }
     });

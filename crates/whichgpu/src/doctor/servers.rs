@@ -207,22 +207,21 @@ impl State {
             }
         }
     }
-}
 
-pub fn describe(survey: &Survey, server: &Server) -> RunningServer {
-    let state = state(survey, server);
-    let rows = match &state {
-        State::Holds(held) => held.iter().map(|it| it.0).collect(),
-        State::Spilled(_, rows) if !server.held_bytes.is_empty() => rows.clone(),
-        State::Offloaded(rows) | State::Spilled(_, rows) if rows.len() == 1 => rows.clone(),
-        _ => Vec::new(),
-    };
-    let logged = server.log.as_ref().and_then(|it| Whereabouts::of(it).describe(it));
-    let logged = logged.map_or(String::new(), |it| format!(" Its log's last load: {it}"));
-    RunningServer {
-        runtime: server.runtime.clone(),
-        pid: server.pids.first().copied(),
-        gpus: rows.into_iter().map(|row| survey.gpus[row].id.clone()).collect(),
-        summary: format!("{} {}.{logged}", title(server), state.describe(survey, server)),
+    pub fn report(&self, survey: &Survey, server: &Server) -> RunningServer {
+        let rows = match self {
+            Self::Holds(held) => held.iter().map(|it| it.0).collect(),
+            Self::Spilled(_, rows) if !server.held_bytes.is_empty() => rows.clone(),
+            Self::Offloaded(rows) | Self::Spilled(_, rows) if rows.len() == 1 => rows.clone(),
+            _ => Vec::new(),
+        };
+        let logged = server.log.as_ref().and_then(|it| Whereabouts::of(it).describe(it));
+        let logged = logged.map_or(String::new(), |it| format!(" Its log's last load: {it}"));
+        RunningServer {
+            runtime: server.runtime.clone(),
+            pid: server.pids.first().copied(),
+            gpus: rows.into_iter().map(|row| survey.gpus[row].id.clone()).collect(),
+            summary: format!("{} {}.{logged}", title(server), self.describe(survey, server)),
+        }
     }
 }

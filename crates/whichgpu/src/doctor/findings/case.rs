@@ -7,8 +7,9 @@ use crate::{
     doctor::{
         builds,
         comparison::{Comparison, Pair},
+        servers::{self, State},
     },
-    facts::{Facts, RuntimeFacts, backend::Backend},
+    facts::{Facts, RuntimeFacts, Server, backend::Backend},
     machine::{resolve::Card, survey::Survey},
 };
 
@@ -20,6 +21,8 @@ pub struct Case<'a> {
     pub comparison: Option<&'a Comparison<'a>>,
     /// That log, once for each of its models.
     pub models: Vec<RuntimeFacts>,
+    /// Each running server, with where its model is.
+    pub servers: Vec<(&'a Server, State)>,
     /// True for `doctor`, which makes some checks that `list` leaves out.
     pub thorough: bool,
     pub has_usable_gpu: bool,
@@ -41,16 +44,23 @@ impl<'a> Case<'a> {
         comparison: Option<&'a Comparison<'a>>,
         thorough: bool,
     ) -> Self {
+        let running = servers::running(survey.facts).iter();
         Self {
             survey,
             facts: survey.facts,
             comparison,
             models: comparison.map_or(Vec::new(), |it| it.runtime.each_model()),
+            servers: running.map(|it| (it, servers::state(survey, it))).collect(),
             thorough,
             has_usable_gpu: survey.gpus.iter().any(Gpu::is_usable),
             has_usable_discrete_gpu: survey.has_usable_card(),
             builds: OnceCell::new(),
         }
+    }
+
+    /// What the named runtime or log says.
+    pub fn runtime(&self) -> Option<&'a RuntimeFacts> {
+        self.comparison.map(|it| it.runtime)
     }
 
     pub fn subjects(&self) -> impl Iterator<Item = Subject<'a>> {

@@ -45,7 +45,7 @@ pub fn failure(case: &Case, runtime: &RuntimeFacts) -> Option<Draft> {
 
 /// One finding for each kind of refusal, however many GPUs it hit.
 pub fn refusals(case: &Case) -> Vec<Draft> {
-    let Some(runtime) = case.comparison.map(|it| it.runtime) else { return Vec::new() };
+    let Some(runtime) = case.runtime() else { return Vec::new() };
     let mut groups: Vec<(Severity, Vec<&Fault>)> = Vec::new();
     for fault in &runtime.outcome.refusals {
         let Some(severity) = severity_of(runtime, fault) else { continue };

@@ -26,11 +26,11 @@ mod vulkan;
 
 use self::{
     Check::{EachGpu, EachModel, Once, Several},
-    case::{Case, Subject},
+    case::Subject,
     draft::{Draft, Problem, Sieve, error_if, warning_if, wholly_unreachable},
 };
-pub(super) use self::{draft::is_about_the_model, not_run::not_run};
-use super::{Comparison, Survey};
+pub(super) use self::{case::Case, draft::is_about_the_model, not_run::not_run};
+
 use crate::{Finding, facts::RuntimeFacts};
 
 enum Check {
@@ -99,19 +99,14 @@ const CHECKS: &[Check] = &[
     EachModel(outcome::not_on_gpu),
 ];
 
-pub(super) fn all(
-    survey: &Survey,
-    comparison: Option<&Comparison>,
-    thorough: bool,
-) -> Vec<Finding> {
-    let case = Case::new(survey, comparison, thorough);
+pub(super) fn all(case: &Case) -> Vec<Finding> {
     let mut sieve = Sieve::default();
     for check in CHECKS {
         sieve.add(match check {
-            Once(check) => Vec::from_iter(check(&case)),
-            Several(check) => check(&case),
-            EachModel(check) => case.models.iter().filter_map(|it| check(&case, it)).collect(),
-            EachGpu(check) => case.subjects().filter_map(|it| check(&case, it)).collect(),
+            Once(check) => Vec::from_iter(check(case)),
+            Several(check) => check(case),
+            EachModel(check) => case.models.iter().filter_map(|it| check(case, it)).collect(),
+            EachGpu(check) => case.subjects().filter_map(|it| check(case, it)).collect(),
         });
     }
     sieve.into_findings()

@@ -90,9 +90,8 @@ pub fn target_unsupported(case: &Case) -> Vec<Draft> {
 
 fn lacks_kernels(case: &Case, row: usize, target: &str) -> bool {
     // A service lists a GPU only once it has tried its kernels.
-    let has_passed_trial =
-        case.comparison.is_some_and(|it| Profile::of_log(it.runtime).service.is_some())
-            && case.runtime_devices(row).any(|pair| pair.device.api == Some(Api::Rocm));
+    let has_passed_trial = case.runtime().is_some_and(|it| Profile::of_log(it).service.is_some())
+        && case.runtime_devices(row).any(|pair| pair.device.api == Some(Api::Rocm));
     // An override that does not suit the GPU has a finding of its own.
     let override_changes_it = override_value(case).is_some_and(|value| {
         suits(value, target) != Some(true)

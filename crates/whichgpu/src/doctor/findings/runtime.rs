@@ -23,7 +23,7 @@ fn answered<'a>(case: &Case<'a>) -> Option<&'a Comparison<'a>> {
 }
 
 pub fn gave_no_list(case: &Case) -> Option<Draft> {
-    let runtime = case.comparison.map(|it| it.runtime)?;
+    let runtime = case.runtime()?;
     let advice = Advice::of(runtime);
     let shows_outcome = case.models.iter().any(|it| {
         it.outcome.failure.is_some()

@@ -3,7 +3,7 @@
 use super::{Case, Draft, Problem, error_if, outcome::WHO_HOLDS};
 use crate::{
     FindingCode as Code,
-    doctor::servers::{State, running, state, title},
+    doctor::servers::{State, title},
     facts::{RuntimeFacts, Server},
     machine::{pasted, resolve::processes::holders},
     runtimes::advice::Advice,
@@ -14,13 +14,12 @@ use crate::{
 const WORTH_NAMING: u64 = 32 * MIB;
 
 pub fn not_on_gpu(case: &Case) -> Vec<Draft> {
-    let draft = |server: &Server| {
-        let state = state(case.survey, server);
+    let draft = |&(server, ref state): &(&Server, State)| {
         let no_log =
             RuntimeFacts { runtime: server.runtime.parse().ok(), ..RuntimeFacts::default() };
         let advice = Advice::of(&no_log);
         let mut message = format!("{} {}.", title(server), state.describe(case.survey, server));
-        let (code, fix) = match &state {
+        let (code, fix) = match state {
             State::Spilled(_, rows) => {
                 message.extend(rows.iter().map(|&row| who_holds(case, server, row)));
                 (Code::PartialOffload, format!("Free the GPU's memory, and restart the server. {WHO_HOLDS} Or make the model fit. {}", advice.make_room(&no_log)))
@@ -36,7 +35,7 @@ pub fn not_on_gpu(case: &Case) -> Vec<Draft> {
         let severity = error_if(matches!(state, State::Denied(_) | State::CpuBuild));
         let draft = Draft::new(code, severity, message, fix);
         // Its log, if that was read, is about the same problem.
-        Some(match (&server.log, &state) {
+        Some(match (&server.log, state) {
             (None, _) => draft,
             (_, State::Hidden(_) | State::Denied(_) | State::CpuBuild) => {
                 draft.first_to_explain(Problem::NoGpuInUse)
@@ -44,7 +43,7 @@ pub fn not_on_gpu(case: &Case) -> Vec<Draft> {
             _ => return None,
         })
     };
-    let servers = running(case.facts).iter().filter(|_| case.thorough && case.has_usable_gpu);
+    let servers = case.servers.iter().filter(|_| case.thorough && case.has_usable_gpu);
     servers.filter_map(draft).collect()
 }
 
