@@ -1,6 +1,6 @@
 //! What a check gives, and the pass that turns drafts into findings.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use crate::{Finding, FindingCode, Gpu, Severity, facts::backend::Backend};
 
@@ -80,7 +80,7 @@ impl Draft {
         self.symptom_of([problem]).cause_of([problem])
     }
 
-    /// Drafts of one check that share a key become one finding: the most severe of those that are
+    /// Neighbouring drafts that share a key become one finding: the most severe of those that are
     /// not dropped. A fault that hits several GPUs thus gives a draft for each, and one finding.
     pub fn merged_by(self, key: usize) -> Self {
         Self { merge_key: Some(key), ..self }
@@ -98,18 +98,9 @@ impl Sieve {
     /// The drafts of one check never silence each other.
     pub fn add(&mut self, mut drafts: Vec<Draft>) {
         drafts.retain(|draft| !draft.symptom_of.iter().any(|it| self.explained.contains(it)));
-        let mut groups: Vec<Vec<Finding>> = Vec::new();
-        let mut places = HashMap::new();
-        for Draft { finding, cause_of, merge_key, .. } in drafts {
-            self.explained.extend(cause_of);
-            let next = groups.len();
-            let place = merge_key.map_or(next, |key| *places.entry(key).or_insert(next));
-            if place == next {
-                groups.push(Vec::new());
-            }
-            groups[place].extend(finding);
-        }
-        self.findings.extend(groups.into_iter().filter_map(merge));
+        self.explained.extend(drafts.iter().flat_map(|it| &it.cause_of));
+        let groups = drafts.chunk_by(|a, b| a.merge_key.is_some() && a.merge_key == b.merge_key);
+        self.findings.extend(groups.filter_map(merge));
     }
 
     /// The most severe first, and among equals those that say where the model is.
@@ -127,10 +118,11 @@ pub fn is_about_the_model(finding: &Finding) -> bool {
 }
 
 /// The most severe of the group. It names a GPU only if the group concerns just that one.
-fn merge(group: Vec<Finding>) -> Option<Finding> {
-    let mut gpus = group.iter().filter_map(|finding| finding.gpu.as_ref());
+fn merge(group: &[Draft]) -> Option<Finding> {
+    let findings = group.iter().filter_map(|it| it.finding.as_ref());
+    let mut gpus = findings.clone().filter_map(|finding| finding.gpu.as_ref());
     let gpu = gpus.next().filter(|&first| gpus.all(|other| other == first)).cloned();
-    Some(Finding { gpu, ..group.into_iter().min_by_key(|finding| finding.severity)? })
+    Some(Finding { gpu, ..findings.min_by_key(|finding| finding.severity)?.clone() })
 }
 
 #[cfg(test)]
