@@ -130,11 +130,6 @@ fn owner(survey: &Survey, position: usize) -> Match {
         .map_or(Match::Nothing, |row| Match::Gpu { row, by: "log" })
 }
 
-fn bears_name(card: &Card, description: &str) -> bool {
-    let wanted = names::normalised(description);
-    card.entries.iter().filter_map(|entry| entry.name).any(|name| names::normalised(name) == wanted)
-}
-
 fn find(survey: &Survey, runtime: &RuntimeFacts, device: &LoggedDevice) -> Match {
     let theirs = Entry::from_log(0, device);
     if device.is_cpu || quirks::is_software_driver(theirs.driver_id) {
@@ -145,10 +140,7 @@ fn find(survey: &Survey, runtime: &RuntimeFacts, device: &LoggedDevice) -> Match
     };
     let conflicts = |card: &Card| {
         device.pci.zip(card.pci).is_some_and(|(a, b)| a != b)
-            || theirs
-                .nvidia_uuid()
-                .zip(card.entries.iter().find_map(Entry::nvidia_uuid))
-                .is_some_and(|(a, b)| a != b)
+            || theirs.nvidia_uuid().zip(card.nvidia_uuid()).is_some_and(|(a, b)| a != b)
     };
     let by_identifier = [
         ("pci", rows(&|card| device.pci.is_some() && card.pci == device.pci)),
@@ -173,7 +165,7 @@ fn find(survey: &Survey, runtime: &RuntimeFacts, device: &LoggedDevice) -> Match
         device.gfx_target.is_some() && card.chip.gfx_target.is_some() && !same_target(card)
     };
     let named = rows(&|card| {
-        !conflicts(card) && !other_target(card) && bears_name(card, &device.description)
+        !conflicts(card) && !other_target(card) && card.bears_name(&device.description)
     });
     let (by, found) = if named.is_empty() {
         ("gfx-target", rows(&|card| !conflicts(card) && same_target(card)))
@@ -218,7 +210,7 @@ fn by_order(survey: &Survey, runtime: &RuntimeFacts, device: &LoggedDevice) -> O
                 (Api::Rocm, Some(card)) => {
                     device.gfx_target.is_none() || card.chip.gfx_target == device.gfx_target
                 }
-                (_, card) => card.is_some_and(|card| bears_name(card, &device.description)),
+                (_, card) => card.is_some_and(|card| card.bears_name(&device.description)),
             }
         })
     };

@@ -110,6 +110,11 @@ impl Facts {
         self.source(id).map(|source| source.status)
     }
 
+    /// Whether the source crashed or timed out, and so may have missed a GPU.
+    pub fn has_lost(&self, id: SourceId) -> bool {
+        matches!(self.status(id), Some(Status::Crashed | Status::TimedOut))
+    }
+
     /// Records how a source fared, in place of any earlier outcome.
     pub fn set_source(&mut self, id: SourceId, status: Status, detail: Option<String>) {
         let name = id.name();

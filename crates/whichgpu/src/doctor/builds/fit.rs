@@ -126,7 +126,7 @@ fn cuda(facts: &Facts, card: &Card, toolkit: CudaVersion, route: Fit) -> Fit {
         return route;
     } else if facts.status(SourceId::Cuda) == Some(Status::Absent) {
         return Fit::No("the driver's CUDA library is not installed".into());
-    } else if matches!(facts.status(SourceId::Cuda), Some(Status::Crashed | Status::TimedOut)) {
+    } else if facts.has_lost(SourceId::Cuda) {
         return Fit::Unknown("CUDA crashed or hung when it was started".into());
     }
     let Some(capability) = capability else {

@@ -5,7 +5,7 @@ use uuid::Uuid;
 use super::{
     Detail, Entry,
     identity::Group,
-    kind, memory,
+    kind, memory, names,
     silicon::{self, Chip},
 };
 use crate::{
@@ -98,6 +98,16 @@ impl<'a> Card<'a> {
 
     pub fn uuid(&self) -> Option<Uuid> {
         self.entries.iter().find_map(|entry| entry.uuid)
+    }
+
+    pub fn nvidia_uuid(&self) -> Option<Uuid> {
+        self.entries.iter().find_map(Entry::nvidia_uuid)
+    }
+
+    /// Whether any source gives it this name, once both are normalised.
+    pub fn bears_name(&self, name: &str) -> bool {
+        let wanted = names::normalised(name);
+        self.entries.iter().filter_map(|it| it.name).any(|it| names::normalised(it) == wanted)
     }
 
     pub fn is_asleep(&self) -> bool {

@@ -6,12 +6,9 @@ use std::collections::BTreeSet;
 use super::{Profile, Runtime, Target, UNKNOWN};
 use crate::{
     facts::backend::Backend,
-    machine::{
-        resolve::Entry,
-        survey::{
-            Survey,
-            unit::{Assignment, PresumedRoute},
-        },
+    machine::survey::{
+        Survey,
+        unit::{Assignment, PresumedRoute},
     },
     runtimes::{
         invocation::{Setting, Syntax},
@@ -121,7 +118,7 @@ impl Devices {
     /// False if nothing is known that would pass the unit in.
     fn add(&mut self, steering: &Steering, assignment: &Assignment) -> bool {
         let (survey, card, unit) = (steering.survey, steering.card(assignment), assignment.unit);
-        if let Some(uuid) = card.entries.iter().find_map(Entry::nvidia_uuid) {
+        if let Some(uuid) = card.nvidia_uuid() {
             self.nvidia
                 .push(survey.partition(unit).map_or(format!("GPU-{uuid}"), |it| it.id.clone()));
             return true;

@@ -2,37 +2,24 @@
 
 use super::{Steering, list};
 use crate::{
-    Status, Vendor,
+    Vendor,
     facts::{SourceId, backend::Backend},
-    machine::{
-        resolve::Entry,
-        survey::{listing::CUDA_VARIABLE, unit::Assignment},
-    },
+    machine::survey::{listing::CUDA_VARIABLE, unit::Assignment},
 };
 
 impl Steering<'_> {
-    /// Whether this machine has an NVIDIA card, or a failed probe may have missed one.
-    pub(super) fn may_have_nvidia(&self) -> bool {
-        let status = self.survey.facts.status(SourceId::Nvml);
-        self.has_vendor(Vendor::Nvidia)
-            || matches!(status, Some(Status::Crashed | Status::TimedOut))
-    }
-
     fn cuda_uuid(&self, assignment: &Assignment) -> Option<String> {
         match self.survey.partition(assignment.unit) {
             Some(slice) if self.survey.is_sliced(assignment.unit.row) => Some(slice.id.clone()),
-            _ => self
-                .card(assignment)
-                .entries
-                .iter()
-                .find_map(Entry::nvidia_uuid)
-                .map(|it| format!("GPU-{it}")),
+            _ => self.card(assignment).nvidia_uuid().map(|it| format!("GPU-{it}")),
         }
     }
 
     pub(super) fn set_cuda_mask(&mut self, wants_numbers: bool) {
         let lacks_uuid = |it: &Assignment| it.has(Backend::Cuda) && self.cuda_uuid(it).is_none();
-        if !self.may_have_nvidia() || self.chosen.iter().any(lacks_uuid) {
+        let may_have_nvidia =
+            self.has_vendor(Vendor::Nvidia) || self.survey.facts.has_lost(SourceId::Nvml);
+        if !may_have_nvidia || self.chosen.iter().any(lacks_uuid) {
             return;
         }
         let uuids = self.show(Backend::Cuda, |steering, it| {

@@ -49,11 +49,8 @@ impl Steering<'_> {
 fn rows_of(survey: &Survey, devices: &[LoggedDevice]) -> Option<Vec<usize>> {
     let rocm_devices = devices.iter().filter(|it| it.api == Some(Api::Rocm));
     let names: Vec<_> = rocm_devices.map(|it| normalised(&it.description)).collect();
-    let row_of = |(ordinal, name)| {
-        let has_name = |&row: &usize| {
-            let mut own = survey.machine.cards[row].entries.iter().filter_map(|it| it.name);
-            own.any(|it| &normalised(it) == name)
-        };
+    let row_of = |(ordinal, name): (usize, &String)| {
+        let has_name = |&row: &usize| survey.machine.cards[row].bears_name(name);
         if let [only] = Vec::from_iter((0..survey.gpus.len()).filter(has_name))[..] {
             return Some(only);
         }

@@ -2,7 +2,7 @@
 
 use super::{Steering, list};
 use crate::{
-    Status, Vendor,
+    Vendor,
     facts::{SourceId, backend::Backend},
     machine::survey::sycl::{AFFINITY_VARIABLE, SELECTOR_VARIABLE, has_one_numbering},
 };
@@ -13,10 +13,7 @@ impl Steering<'_> {
         let (facts, all) = (self.survey.facts, &self.survey.listings.sycl.all);
         if all.is_empty() {
             // Its numbers are not known, so its GPUs can only be hidden all together.
-            let is_lost = matches!(
-                facts.status(SourceId::LevelZero),
-                Some(Status::Crashed | Status::TimedOut)
-            );
+            let is_lost = facts.has_lost(SourceId::LevelZero);
             if is_lost && self.chosen.iter().all(|it| self.gpu(it).vendor != Vendor::Intel) {
                 self.set(AFFINITY_VARIABLE, "-1");
             }

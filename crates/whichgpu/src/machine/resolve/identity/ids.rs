@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::machine::resolve::{Card, Entry, names};
+use crate::machine::resolve::{Card, names};
 
 pub fn assign_ids(cards: &mut [Card]) {
     for card in cards.iter_mut() {
@@ -27,7 +27,7 @@ pub fn assign_ids(cards: &mut [Card]) {
 fn natural_id(card: &Card) -> String {
     // A Vulkan-on-Metal driver makes up its UUID, and may not be installed.
     let uuid = card.uuid().filter(|_| card.metal().is_none());
-    match (card.entries.iter().find_map(Entry::nvidia_uuid), card.pci, uuid) {
+    match (card.nvidia_uuid(), card.pci, uuid) {
         (Some(board), ..) => format!("GPU-{board}"),
         (_, Some(address), _) => format!("pci-{address}"),
         (_, _, Some(uuid)) => format!("GPU-{uuid}"),
