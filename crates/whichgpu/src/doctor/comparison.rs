@@ -5,6 +5,7 @@ use crate::{
     Kind, RuntimeDevice,
     facts::{Api, Banner, Fate, LoggedDevice, RuntimeFacts},
     machine::resolve::{Card, Detail, Entry, memory, names, quirks},
+    runtimes::wishes::number_in,
 };
 
 pub struct Comparison<'a> {
@@ -17,10 +18,8 @@ pub struct Comparison<'a> {
 pub struct Pair<'a> {
     pub device: &'a LoggedDevice,
     pub matched: Match,
-    id: Option<String>,
 }
 
-#[derive(Clone, PartialEq)]
 pub enum Match {
     Gpu {
         row: usize,
@@ -48,24 +47,12 @@ impl<'a> Comparison<'a> {
     pub(super) fn new(survey: &Survey, runtime: &'a RuntimeFacts) -> Self {
         let is_only_source =
             survey.facts.log.as_ref().is_some_and(|log| std::ptr::eq(log, runtime));
-        let pair = |(position, device)| {
-            let matched = if is_only_source {
-                owner(survey, position)
-            } else {
-                find(survey, runtime, device)
-            };
-            let id = if let Match::Gpu { row, .. } = matched {
-                Some(survey.gpus[row].id.clone())
-            } else {
-                None
-            };
-            Pair { device, matched, id }
+        let pair = |(position, device)| match is_only_source {
+            true => Pair { device, matched: owner(survey, position) },
+            false => Pair { device, matched: find(survey, runtime, device) },
         };
-        Self {
-            runtime,
-            is_only_source,
-            pairs: runtime.devices.iter().enumerate().map(pair).collect(),
-        }
+        let pairs = runtime.devices.iter().enumerate().map(pair).collect();
+        Self { runtime, is_only_source, pairs }
     }
 
     pub fn on(&self, row: usize) -> impl Iterator<Item = &Pair<'a>> {
@@ -80,17 +67,16 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    pub fn devices(&self) -> Vec<RuntimeDevice> {
+    pub fn devices(&self, survey: &Survey) -> Vec<RuntimeDevice> {
         let loads_a_model = self.pairs.iter().any(|pair| pair.device.fate == Some(Fate::Used));
-        let describe = |Pair { device, matched, id }: &Pair| RuntimeDevice {
+        let describe = |pair @ Pair { device, matched }: &Pair| RuntimeDevice {
             runtime_name: device.runtime_name.clone(),
             api: device.api.unwrap_or(Api::Other),
             description: device.description.clone(),
-            gpu: id.clone(),
-            matched_by: if let Match::Gpu { by, .. } = matched {
-                Some((*by).to_owned())
-            } else {
-                None
+            gpu: pair.row().map(|row| survey.gpus[row].id.clone()),
+            matched_by: match *matched {
+                Match::Gpu { by, .. } => Some(by.to_owned()),
+                _ => None,
             },
             kind: device
                 .integrated
@@ -117,17 +103,9 @@ fn fast_paths(banner: &Banner) -> Vec<String> {
 }
 
 fn owner(survey: &Survey, position: usize) -> Match {
-    let holds = |card: &Card| {
-        card.entries
-            .iter()
-            .any(|it| matches!(it.detail, Detail::Logged(_)) && it.position == position)
-    };
-    survey
-        .machine
-        .cards
-        .iter()
-        .position(holds)
-        .map_or(Match::Nothing, |row| Match::Gpu { row, by: "log" })
+    let is_it = |it: &Entry| matches!(it.detail, Detail::Logged(_)) && it.position == position;
+    let row = survey.machine.cards.iter().position(|card| card.entries.iter().any(is_it));
+    row.map_or(Match::Nothing, |row| Match::Gpu { row, by: "log" })
 }
 
 fn find(survey: &Survey, runtime: &RuntimeFacts, device: &LoggedDevice) -> Match {
@@ -142,17 +120,12 @@ fn find(survey: &Survey, runtime: &RuntimeFacts, device: &LoggedDevice) -> Match
         device.pci.zip(card.pci).is_some_and(|(a, b)| a != b)
             || theirs.nvidia_uuid().zip(card.nvidia_uuid()).is_some_and(|(a, b)| a != b)
     };
-    let by_identifier = [
-        ("pci", rows(&|card| device.pci.is_some() && card.pci == device.pci)),
-        (
-            "uuid",
-            rows(&|card| {
-                device.uuid.is_some() && card.entries.iter().any(|it| it.uuid == device.uuid)
-            }),
-        ),
-    ];
-    if let Some((by, found)) = by_identifier.into_iter().find(|(_, found)| found.len() == 1) {
-        return Match::Gpu { row: found[0], by };
+    if let [row] = rows(&|card| device.pci.is_some() && card.pci == device.pci)[..] {
+        return Match::Gpu { row, by: "pci" };
+    }
+    let has_uuid = |it: &Entry| device.uuid.is_some() && it.uuid == device.uuid;
+    if let [row] = rows(&|card| card.entries.iter().any(has_uuid))[..] {
+        return Match::Gpu { row, by: "uuid" };
     }
     if let Some(row) =
         by_order(survey, runtime, device).filter(|&row| !conflicts(&survey.machine.cards[row]))
@@ -189,16 +162,7 @@ fn find(survey: &Survey, runtime: &RuntimeFacts, device: &LoggedDevice) -> Match
 fn by_order(survey: &Survey, runtime: &RuntimeFacts, device: &LoggedDevice) -> Option<usize> {
     let api = device.api.filter(|&api| api != Api::Vulkan || survey.machine.has_raw_indices())?;
     let slots = survey.listings.of(api).filter(|listing| listing.ordered)?.visible.as_ref()?;
-    let slot_of = |device: &LoggedDevice| {
-        slots.get(
-            device
-                .runtime_name
-                .as_ref()?
-                .trim_start_matches(|c: char| !c.is_ascii_digit())
-                .parse::<usize>()
-                .ok()?,
-        )
-    };
+    let slot_of = |device: &LoggedDevice| slots.get(number_in(device.runtime_name.as_ref()?)?);
     let fits = |device: &LoggedDevice| {
         slot_of(device).is_some_and(|slot| {
             match (api, slot.row.map(|row| &survey.machine.cards[row])) {

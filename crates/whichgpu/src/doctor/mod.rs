@@ -45,7 +45,7 @@ pub fn report(facts: &Facts, depth: Depth) -> Report {
             .filter(|it| it.runtime.says_anything() || it.runtime.run_error.is_some());
         Diagnosis {
             not_run: findings::not_run(&case),
-            runtime_devices: listing.map(Comparison::devices),
+            runtime_devices: listing.map(|it| it.devices(&survey)),
             shader_compiler: shader_gate::table(&survey),
             answer: answer::answer(&case, &findings, &servers),
             servers,

@@ -60,11 +60,16 @@ pub enum DeviceName {
     Uuid(String),
 }
 
+/// The number in ggml's name for a device, such as `Vulkan1`.
+pub fn number_in(name: &str) -> Option<usize> {
+    name.trim_start_matches(|it: char| !it.is_ascii_digit()).parse().ok()
+}
+
 impl DeviceName {
     /// The number in it, which counts within the masks.
     pub fn number(&self) -> Option<usize> {
         match self {
-            Self::Ggml(name) => name.trim_start_matches(char::is_alphabetic).parse().ok(),
+            Self::Ggml(name) => number_in(name),
             Self::Default(number) | Self::Listed(number) => Some(*number),
             Self::Uuid(_) => None,
         }
