@@ -32,7 +32,7 @@ pub const DOCKER: Profile = Profile {
             (!nvidia.is_empty()).then(|| format!("{quote}device={}{quote}", nvidia.join(",")));
         add_arguments(steering, "--gpus", gpus);
         add_arguments(steering, "--device", nodes);
-        add_arguments(steering, "--group-add", groups.iter().map(u32::to_string));
+        add_arguments(steering, "--group-add", groups);
     },
     syntax: |_| &Syntax { settings: &[&[GPUS, PRIVILEGED]], ..Syntax::NONE },
     ..UNKNOWN
@@ -53,7 +53,7 @@ pub const PODMAN: Profile = Profile {
         );
         if !groups.is_empty() {
             // Without root, a group's number means another group inside the container.
-            add_arguments(steering, "--group-add", ["keep-groups".to_owned()]);
+            add_arguments(steering, "--group-add", ["keep-groups"]);
             steering.note(
                 "keep-groups works only with the crun runtime, and with no other --group-add.",
             );
@@ -74,11 +74,10 @@ fn routes_by_render_node(survey: &Survey) -> Vec<PresumedRoute> {
         .collect()
 }
 
-fn add_arguments(steering: &mut Steering, option: &str, values: impl IntoIterator<Item = String>) {
-    steering
-        .settings
-        .arguments
-        .extend(values.into_iter().flat_map(|value| [option.to_owned(), value]));
+fn add_arguments(steering: &mut Steering, option: &str, values: impl IntoIterator<Item: ToString>) {
+    for value in values {
+        steering.settings.arguments.extend([option.to_owned(), value.to_string()]);
+    }
 }
 
 /// What a container must be given for the chosen units.
@@ -93,22 +92,19 @@ struct Devices {
 impl Devices {
     fn of(steering: &mut Steering, target: &Target) -> Self {
         let mut devices = Self::default();
-        let places = (0..steering.chosen.len())
-            .filter(|&place| devices.add(steering, &steering.chosen[place]))
-            .collect::<Vec<_>>();
-        for place in places {
-            steering.shown.push((steering.chosen[place].backends[0], vec![place]));
+        for (place, assignment) in steering.chosen.iter().enumerate() {
+            if devices.add(steering, assignment) {
+                steering.shown.push((assignment.backends[0], vec![place]));
+            }
         }
         if !devices.nvidia.is_empty() && steering.only_backend == Some(Backend::Vulkan) {
             add_arguments(
                 steering,
                 "--env",
-                ["NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics".to_owned()],
+                ["NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics"],
             );
         }
-        if let Some(option) =
-            [GPUS, PRIVILEGED].iter().find_map(|&it| Some(target.invocation.given(it)?.spelling))
-        {
+        if let Some(option) = target.invocation.spellings(&[GPUS, PRIVILEGED]).first() {
             steering
                 .warn(format!("Your {option} is kept, and may give the container other GPUs too."));
         }

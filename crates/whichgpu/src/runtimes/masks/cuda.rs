@@ -23,11 +23,7 @@ impl Steering<'_> {
             return;
         }
         let uuids = self.show(Backend::Cuda, |steering, it| {
-            steering
-                .cuda_uuid(it)
-                .filter(|_| steering.may_show(it, Backend::Cuda))
-                .into_iter()
-                .collect()
+            steering.cuda_uuid(it).filter(|_| steering.may_show(it, Backend::Cuda))
         });
         match wants_numbers.then(|| self.numbers_by_address(&uuids)) {
             Some(Some(numbers)) if !numbers.is_empty() => {
@@ -49,10 +45,9 @@ impl Steering<'_> {
             || devices.iter().all(|it| it.pci.is_some() && !it.mig_enabled)
                 && devices.is_sorted_by_key(|it| it.pci);
         let number = |uuid: &String| {
-            devices
-                .iter()
-                .find(|it| is_certain && it.uuid.is_some_and(|it| format!("GPU-{it}") == *uuid))
+            let is_it = |own| format!("GPU-{own}") == *uuid;
+            Some(devices.iter().find(|it| is_certain && it.uuid.is_some_and(is_it))?.index)
         };
-        uuids.iter().map(|uuid| Some(number(uuid)?.index)).collect()
+        uuids.iter().map(number).collect()
     }
 }

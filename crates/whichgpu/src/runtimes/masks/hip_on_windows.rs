@@ -24,8 +24,7 @@ impl Steering<'_> {
             }
         }
         Some(self.show(Backend::Rocm, |_, it| {
-            let ordinal = rows.iter().position(|&row| row == it.unit.row);
-            ordinal.filter(|_| it.has(Backend::Rocm)).into_iter().collect()
+            rows.iter().position(|&row| row == it.unit.row).filter(|_| it.has(Backend::Rocm))
         }))
     }
 

@@ -153,11 +153,11 @@ impl<'l> Steering<'l> {
     }
 
     /// Notes which chosen units a backend will list, and gives their tokens for its mask, in order.
-    fn show<T>(
+    fn show<I: IntoIterator>(
         &mut self,
         backend: Backend,
-        tokens: impl Fn(&Self, &Assignment) -> Vec<T>,
-    ) -> Vec<T> {
+        tokens: impl Fn(&Self, &Assignment) -> I,
+    ) -> Vec<I::Item> {
         let each =
             self.chosen.iter().enumerate().flat_map(|(place, it)| {
                 tokens(self, it).into_iter().map(move |token| (place, token))
@@ -193,9 +193,6 @@ impl<'l> Steering<'l> {
                 self.gpu(stray).name,
             ));
         }
-        self.show(
-            Backend::Metal,
-            |_, it| if it.has(Backend::Metal) { vec![()] } else { Vec::new() },
-        );
+        self.show(Backend::Metal, |_, it| it.has(Backend::Metal).then_some(()));
     }
 }

@@ -54,11 +54,7 @@ impl Steering<'_> {
             return self.shown.extend(is_only_gpu.then(|| (Backend::Vulkan, vec![0])));
         }
         let indices = self.show(Backend::Vulkan, |steering, it| {
-            steering
-                .vulkan_index(it)
-                .filter(|_| has_indices && it.has(Backend::Vulkan))
-                .into_iter()
-                .collect()
+            steering.vulkan_index(it).filter(|_| has_indices && it.has(Backend::Vulkan))
         });
         if !indices.is_empty() && !facts.is_probed() {
             self.warn("The Vulkan indices are vulkaninfo's, and a runtime may see another order.");
