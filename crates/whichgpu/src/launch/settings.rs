@@ -46,7 +46,6 @@ impl Case<'_> {
         let target = Target {
             invocation: &self.answers.invocation,
             launcher: self.selection.launcher(),
-            build: self.build(),
             presumed_routes: &request.presumed_routes,
             keeps_numbering,
             allocation,

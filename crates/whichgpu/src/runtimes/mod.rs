@@ -136,7 +136,7 @@ pub struct Target<'t> {
     pub launcher: Launcher,
     /// No masks are set, as the command names its devices itself.
     pub keeps_numbering: bool,
-    pub build: Option<&'t Build>,
+
     pub presumed_routes: &'t [PresumedRoute],
     pub allocation: &'t Allocation,
     pub router: Option<&'t Router>,

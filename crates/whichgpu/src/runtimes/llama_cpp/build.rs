@@ -40,11 +40,11 @@ pub fn binary(asking: &Asking) -> Result<Binary, String> {
     let is_script = |it: &Install| programs::is_wrapper_script(&it.program);
     let own = Install::of_program(&command.program);
     let install = match asking.named_binary {
-        Some(named) if own.is_some_and(|it| it.program == named.program) && is_script(named) => {
+        Some(named) if own.as_ref().is_some_and(|it| it.program == named.program) && is_script(named) => {
             return Err(format!("--runtime names the script {name}, and not the binary behind it"));
         }
         Some(named) => named.clone(),
-        None => Install::of_program(&command.program).filter(|it| tool_of(command).is_some() && !is_script(it)).ok_or_else(|| {
+        None => own.filter(|it| tool_of(command).is_some() && !is_script(it)).ok_or_else(|| {
             format!("{name} is not one of llama.cpp's own binaries (--runtime PATH names the one behind it)")
         })?,
     };

@@ -40,7 +40,7 @@ pub fn name_devices(steering: &mut Steering, target: &Target) {
         return;
     }
     let is_unmasked = listed.is_some();
-    let is_built = |backend| target.build.is_some_and(|it| it.backends.contains(&backend));
+    let is_built = |backend| steering.build.is_some_and(|it| it.backends.contains(&backend));
     let names = match (steering.only_backend, mistake) {
         _ if listed.is_some() => listed,
         (Some(only), _) => names(steering, |backend| backend == only),

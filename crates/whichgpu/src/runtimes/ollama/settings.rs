@@ -55,7 +55,7 @@ pub fn add(steering: &mut Steering, target: &Target) {
     for chosen in steering.chosen {
         let of_cuda = |it: &Build| it.objection(steering.survey, chosen.unit.row, Backend::Cuda);
         let has_cuda = steering.gpu(chosen).route(Backend::Cuda).is_some();
-        if let Some(why) = target.build.filter(|_| has_cuda).and_then(of_cuda) {
+        if let Some(why) = steering.build.filter(|_| has_cuda).and_then(of_cuda) {
             steering.warn(format!("{why}. It will use {}.", chosen.backends[0]));
         }
     }
