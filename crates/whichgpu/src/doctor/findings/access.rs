@@ -72,16 +72,12 @@ fn kept_by_a_cgroup(case: &Case, gpu: &Gpu, node: &DeviceNode, severity: Severit
         node.path, gpu.name
     );
     let scheduler = "ask the scheduler for a GPU, as Slurm's `--gpus=1` does";
-    match case.facts.host.container {
-        true => {
-            let fix = format!("To use it, give the container that device, or {scheduler}.");
-            Draft::new(Code::ContainerLacksGpu, severity, message, fix)
-        }
-        false => {
-            let fix = format!("To use it, {scheduler}. For a systemd service, see `DeviceAllow=`.");
-            Draft::new(Code::DeviceAccessDenied, severity, message, fix)
-        }
+    if case.facts.host.container {
+        let fix = format!("To use it, give the container that device, or {scheduler}.");
+        return Draft::new(Code::ContainerLacksGpu, severity, message, fix);
     }
+    let fix = format!("To use it, {scheduler}. For a systemd service, see `DeviceAllow=`.");
+    Draft::new(Code::DeviceAccessDenied, severity, message, fix)
 }
 
 fn how_to_pass_in(gpu: &Gpu, device: &LinuxDevice) -> String {

@@ -60,13 +60,9 @@ pub fn refusals(case: &Case) -> Vec<Draft> {
     }
     let draft = |(severity, group): (Severity, Vec<&Fault>)| {
         let (code, message, fix) = describe(case, runtime, &group);
-        let explained = [Problem::NoGpuInUse, Problem::GpuRefused];
-        let explained = match severity {
-            Severity::Error => &explained[..],
-            Severity::Warning => &explained[1..],
-            _ => &[],
-        };
-        Draft::new(code, severity, message, fix).cause_of(explained.iter().copied())
+        Draft::new(code, severity, message, fix)
+            .cause_of((severity == Severity::Error).then_some(Problem::NoGpuInUse))
+            .cause_of((severity != Severity::Info).then_some(Problem::GpuRefused))
     };
     groups.into_iter().map(draft).collect()
 }
@@ -135,7 +131,21 @@ fn describe(case: &Case, runtime: &RuntimeFacts, faults: &[&Fault]) -> (Code, St
             )
         }
         Cause::DriverTooOld { found, needed } => {
-            old_driver(case, advice, fault, gpu, found, needed)
+            let is_amd = fault.api == Some(Api::Rocm);
+            let maker = if is_amd { "AMD" } else { "NVIDIA" };
+            let found = found.as_deref().or(nvidia::driver_version(case.facts).filter(|_| !is_amd));
+            let found = found.map_or(String::new(), |it| format!(" {it}"));
+            let (need, release) = match needed {
+                Some(needed) => (format!(", which needs {needed} for {gpu}"), needed.as_str()),
+                None => (String::new(), "its current release"),
+            };
+            let message =
+                format!("{maker}'s driver{found} is too old for this build of the runtime{need}.");
+            let fix = format!(
+                "Update {maker}'s driver to {release}, and reboot. Or use a build of {} for an older driver.",
+                advice.name
+            );
+            (Code::DriverTooOld, message, fix)
         }
         Cause::LibraryMissing { library } => (
             Code::RuntimeLibraryMissing,
@@ -208,31 +218,6 @@ fn listed(names: impl Iterator<Item = String>) -> Option<String> {
     names.into_iter().reduce(|all, name| format!("{all} and {name}"))
 }
 
-fn old_driver(
-    case: &Case,
-    advice: &Advice,
-    fault: &Fault,
-    gpu: &str,
-    found: &Option<String>,
-    needed: &Option<String>,
-) -> (Code, String, String) {
-    let is_amd = fault.api == Some(Api::Rocm);
-    let maker = if is_amd { "AMD" } else { "NVIDIA" };
-    let found = found.as_deref().or(nvidia::driver_version(case.facts).filter(|_| !is_amd));
-    let found = found.map_or(String::new(), |it| format!(" {it}"));
-    let (need, release) = match needed {
-        Some(needed) => (format!(", which needs {needed} for {gpu}"), needed.as_str()),
-        None => (String::new(), "its current release"),
-    };
-    let message =
-        format!("{maker}'s driver{found} is too old for this build of the runtime{need}.");
-    let fix = format!(
-        "Update {maker}'s driver to {release}, and reboot. Or use a build of {} for an older driver.",
-        advice.name
-    );
-    (Code::DriverTooOld, message, fix)
-}
-
 /// The target that the line names, or else that of the device that failed.
 fn target_of(runtime: &RuntimeFacts, fault: &Fault) -> Option<String> {
     if let Cause::LacksKernels { target: Some(target) } = &fault.cause {
@@ -242,8 +227,7 @@ fn target_of(runtime: &RuntimeFacts, fault: &Fault) -> Option<String> {
         it.api == fault.api && (fault.device.is_none() || it.runtime_name == fault.device)
     });
     let device = suspects.next().filter(|_| suspects.next().is_none())?;
-    let capability =
-        device.compute_capability.map(|it| format!("compute capability {}.{}", it.0, it.1));
+    let capability = device.compute_capability.map(|it| format!("compute capability {it}"));
     device.gfx_target.clone().or(capability)
 }
 

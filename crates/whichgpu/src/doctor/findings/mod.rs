@@ -31,7 +31,10 @@ use self::{
 };
 pub(super) use self::{case::Case, draft::is_about_the_model, not_run::not_run};
 
-use crate::{Finding, facts::RuntimeFacts};
+use crate::{
+    Finding,
+    facts::{RuntimeFacts, backend::Backend},
+};
 
 enum Check {
     /// Runs once.
@@ -48,8 +51,8 @@ enum Check {
 const CHECKS: &[Check] = &[
     EachGpu(access::kept_out_by_the_kernel),
     EachGpu(access::compute_node_closed),
-    EachGpu(nvidia::container_lacks_graphics),
-    EachGpu(nvidia::container_lacks_compute),
+    EachGpu(|case, subject| nvidia::container_lacks(case, subject, Backend::Vulkan)),
+    EachGpu(|case, subject| nvidia::container_lacks(case, subject, Backend::Cuda)),
     Once(access::virtio_without_venus),
     Once(failures::worker_failed),
     Once(failures::input_truncated),

@@ -73,23 +73,14 @@ pub fn lacks_libraries(case: &Case, subject: Subject) -> bool {
         && case.facts.is_complete()
 }
 
-pub fn container_lacks_graphics(case: &Case, subject: Subject) -> Option<Draft> {
-    let is_missing = !subject.card.has(Api::Vulkan);
-    is_missing.then(|| container_lacks(case, subject, "graphics", Backend::Vulkan))?
-}
-
-pub fn container_lacks_compute(case: &Case, subject: Subject) -> Option<Draft> {
-    let is_missing = case.facts.status(SourceId::Cuda) == Some(Status::Absent);
-    is_missing.then(|| container_lacks(case, subject, "compute", Backend::Cuda))?
-}
-
 /// NVIDIA's container runtime mounts only the libraries that `NVIDIA_DRIVER_CAPABILITIES` asks for.
-fn container_lacks(
-    case: &Case,
-    Subject { row, card, gpu }: Subject,
-    capability: &str,
-    backend: Backend,
-) -> Option<Draft> {
+pub fn container_lacks(case: &Case, subject: Subject, backend: Backend) -> Option<Draft> {
+    let Subject { row, card, gpu } = subject;
+    let capability = match backend {
+        Backend::Vulkan if !card.has(Api::Vulkan) => "graphics",
+        Backend::Cuda if case.facts.status(SourceId::Cuda) == Some(Status::Absent) => "compute",
+        _ => return None,
+    };
     let by_default = case.facts.variable("NVIDIA_VISIBLE_DEVICES").map(|_| "compute,utility");
     let granted = case.facts.variable("NVIDIA_DRIVER_CAPABILITIES").or(by_default)?;
     let is_granted = granted.split(',').map(str::trim).any(|it| it == "all" || it == capability);

@@ -14,8 +14,6 @@ use crate::{
 
 const RUN_DOCTOR_AS_IT: &str =
     "Run `whichgpu doctor` under the runtime's own account and environment.";
-const SHOW_IT_THE_RIGHT_GPUS: &str =
-    "Start it with `whichgpu run`, which shows it only the right GPUs.";
 
 /// The comparison, if the runtime said anything about devices.
 fn answered<'a>(case: &Case<'a>) -> Option<&'a Comparison<'a>> {
@@ -191,17 +189,14 @@ pub fn lacks_gpu(case: &Case, Subject { row, gpu, .. }: Subject) -> Option<Draft
     Some(draft.symptom_of(problems.chain([Problem::GpuRefused]).chain(unused)).cause_of(unused))
 }
 
-fn how_to_steer(case: &Case) -> String {
-    let Some(Comparison { runtime, pairs, .. }) = case.comparison else {
-        return SHOW_IT_THE_RIGHT_GPUS.to_owned();
-    };
+fn how_to_steer(case: &Case, Comparison { runtime, pairs, .. }: &Comparison) -> String {
     let is_card =
         |pair: &&Pair| pair.row().is_some_and(|row| case.survey.gpus[row].kind == Kind::Discrete);
     let mut cards = pairs.iter().filter(is_card);
     let prefer_card = Advice::of(runtime).prefer_card;
     let other_way = cards.find_map(|it| prefer_card(it.device.api?, it.name()));
-    let other_way = other_way.map(|it| format!(" Or {it}."));
-    SHOW_IT_THE_RIGHT_GPUS.to_owned() + &other_way.unwrap_or_default()
+    let other_way = other_way.map_or(String::new(), |it| format!(" Or {it}."));
+    format!("Start it with `whichgpu run`, which shows it only the right GPUs.{other_way}")
 }
 
 /// The runtime's device that takes this integrated GPU for discrete, or the reverse.
@@ -220,7 +215,8 @@ pub fn mistakes_the_kind(case: &Case, subject: Subject) -> Option<Draft> {
     let belief = if gpu.kind == Kind::Integrated { Kind::Discrete } else { Kind::Integrated };
     let message =
         format!("The runtime treats {device} ({}) as {belief}, but it is {}.", gpu.name, gpu.kind);
-    let draft = Draft::new(Code::KindMismatch, Severity::Warning, message, how_to_steer(case));
+    let fix = how_to_steer(case, case.comparison?);
+    let draft = Draft::new(Code::KindMismatch, Severity::Warning, message, fix);
     Some(draft.about(gpu).symptom_of([Problem::WrongKind(row)]))
 }
 
@@ -249,7 +245,8 @@ pub fn integrated_gpu_misjudged(case: &Case, subject: Subject) -> Option<Draft> 
     let draft = if is_chosen && has_better {
         let message =
             format!("The runtime uses the integrated {name}, although a discrete GPU is usable.");
-        Draft::new(Code::IntegratedGpuChosen, Severity::Warning, message, how_to_steer(case))
+        let fix = how_to_steer(case, comparison);
+        Draft::new(Code::IntegratedGpuChosen, Severity::Warning, message, fix)
     } else if has_fate(Fate::DroppedAsIntegrated) && !has_fate(Fate::Offered) {
         let advice = Advice::of(comparison.runtime);
         let alone = if has_better { "" } else { ", which is the only GPU" };

@@ -168,30 +168,19 @@ pub fn gpu_not_listed(case: &Case, subject: Subject) -> Option<Draft> {
     let (name, others) = (&subject.gpu.name, other_routes(case, &[subject]));
     let bound = (subject.kernel_driver())
         .map_or(String::new(), |driver| format!(" has the kernel driver {driver} bound, but"));
+    let lacks = format!("{name}{bound} has no working Vulkan driver");
+    let get_a_driver = how_to_get_a_driver(case.facts, subject);
     let draft = if let Some((cause, fix)) = hider(case.facts) {
         let message = format!(
             "The system lists {name} and Vulkan does not, probably because of {cause}.{others}"
         );
         Draft::new(Code::VulkanDevicesHidden, severity, message, fix)
     } else if lists_only_software(case.facts) {
-        let message = format!(
-            "{name}{bound} has no working Vulkan driver: Vulkan lists only a software renderer.{others}"
-        );
-        Draft::new(
-            Code::SoftwareRendererOnly,
-            severity,
-            message,
-            how_to_get_a_driver(case.facts, subject),
-        )
-        .cause_of([Problem::OnlySoftware])
+        let message = format!("{lacks}: Vulkan lists only a software renderer.{others}");
+        Draft::new(Code::SoftwareRendererOnly, severity, message, get_a_driver)
+            .cause_of([Problem::OnlySoftware])
     } else {
-        let message = format!("{name}{bound} has no working Vulkan driver.{others}");
-        Draft::new(
-            Code::VulkanDriverMissing,
-            severity,
-            message,
-            how_to_get_a_driver(case.facts, subject),
-        )
+        Draft::new(Code::VulkanDriverMissing, severity, format!("{lacks}.{others}"), get_a_driver)
     };
     Some(draft.about(subject.gpu).first_to_explain(no_vulkan_on(subject)))
 }
