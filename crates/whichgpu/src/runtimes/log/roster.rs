@@ -70,8 +70,8 @@ impl Roster {
 
     pub fn end_run(&mut self, api: Api, reporter: Reporter) {
         let Some(run) = self.open.remove(&(api, reporter)) else { return };
-        let mut arrivals: Vec<_> = run.slots.into_iter().map(|(_, device)| Some(device)).collect();
-        if arrivals.iter().flatten().any(|device| device.fate == Some(Fate::Used)) {
+        let mut arrivals: Vec<_> = run.slots.into_iter().map(|(_, device)| device).collect();
+        if arrivals.iter().any(|device| device.fate == Some(Fate::Used)) {
             let earlier = self
                 .known
                 .iter_mut()
@@ -89,22 +89,17 @@ impl Roster {
         ];
         let mut taken = vec![false; self.known.len()];
         for rule in rules {
-            for arrival in &mut arrivals {
+            arrivals.retain_mut(|arrival| {
                 let fits = |&at: &usize| {
-                    !taken[at]
-                        && self.known[at].api == Some(api)
-                        && arrival.as_ref().is_some_and(|it| rule(&self.known[at], it))
+                    !taken[at] && self.known[at].api == Some(api) && rule(&self.known[at], arrival)
                 };
-                if arrival.is_some()
-                    && let Some(at) = (0..taken.len()).find(fits)
-                    && let Some(device) = arrival.take()
-                {
-                    taken[at] = true;
-                    update(&mut self.known[at], device);
-                }
-            }
+                let Some(at) = (0..taken.len()).find(fits) else { return true };
+                taken[at] = true;
+                update(&mut self.known[at], std::mem::take(arrival));
+                false
+            });
         }
-        self.known.extend(arrivals.into_iter().flatten());
+        self.known.extend(arrivals);
     }
 
     pub fn finish(mut self, is_supervised: bool) -> Vec<LoggedDevice> {
