@@ -11,6 +11,8 @@ pub struct Advice {
     pub signs: &'static [&'static str],
     /// Text that other programs' logs can have too, such as the folder of its models.
     pub likely_signs: &'static [&'static str],
+    /// Text in the name of a process that may be its own, in lower case.
+    pub processes: &'static [&'static str],
     /// What its own lines mean.
     pub rules: &'static [Rule],
     /// The ways to use less GPU memory, each with what it saves on. One that says "add `SWITCH`" is
@@ -49,6 +51,7 @@ pub const GENERAL: Advice = Advice {
     name: "the runtime",
     signs: &[],
     likely_signs: &[],
+    processes: &[],
     rules: &[],
     savings: &[
         (CONTEXT, "shorten the context"),

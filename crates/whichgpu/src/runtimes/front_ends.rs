@@ -21,6 +21,7 @@ pub const FRONT_ENDS: &[(Runtime, Advice)] = &[
 /// Its source is closed, so these come from public reports.
 const LM_STUDIO: Advice = Advice {
     name: "LM Studio",
+    processes: &["studio"],
     signs: &[
         "LM Studio",
         "LM STUDIO",
@@ -77,6 +78,7 @@ const JAN: Advice = Advice {
 
 const KOBOLDCPP: Advice = Advice {
     name: "KoboldCpp",
+    processes: &["kobold"],
     signs: &["KoboldCpp", "koboldcpp", "Autofit Result", "Load Text Model OK"],
     // Its `koboldcpp.py` and `gpttype_adapter.cpp`.
     rules: &[
@@ -100,6 +102,7 @@ const KOBOLDCPP: Advice = Advice {
 
 const NODE_LLAMA_CPP: Advice = Advice {
     name: "node-llama-cpp",
+    processes: &["node"],
     signs: &["node-llama-cpp", "InsufficientMemoryError", "NoBinaryFoundError"],
     // Its `src/bindings/getLlama.ts`, and `src/gguf/insights/utils`.
     rules: &[

@@ -7,6 +7,8 @@ use crate::runtimes::{
 
 pub const ADVICE: Advice = Advice {
     name: "llama.cpp",
+    // Its programs were once called `main` and `server`.
+    processes: &["llama", "main", "server"],
     // The lines of libllama are no sign, since every program that is built on it prints them.
     signs: &[
         "llama-server",

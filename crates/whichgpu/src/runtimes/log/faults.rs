@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     facts::{Api, Cause, Fault, Quote},
-    runtimes::build::missing_library_in,
+    runtimes::{advice::Advice, build::missing_library_in},
 };
 
 /// Text that the lines read here contain, beside the rules' phrases.
@@ -144,12 +144,9 @@ impl Reader {
 
 /// Whether the kernel says that it killed a process, and its name is not one that runs models.
 fn killed_a_stranger(line: &str) -> bool {
-    let ours = [
-        "llama", "python", "pt_", "vllm", "whisper", "sd", "kobold", "node", "main", "server",
-        "studio",
-    ];
+    let mut ours = Advice::all().flat_map(|it| it.processes);
     let name = after(line, "Killed process ").and_then(|it| after(it, "(")?.split(')').next());
-    name.map(str::to_lowercase).is_some_and(|name| !ours.iter().any(|it| name.contains(it)))
+    name.map(str::to_lowercase).is_some_and(|name| !ours.any(|it| name.contains(it)))
 }
 
 /// Where the message begins whose phrase is at `at`: at a known lead, or else after the last label.

@@ -11,6 +11,7 @@ use crate::{
 
 pub const ADVICE: Advice = Advice {
     name: "ollama",
+    processes: &["ollama"],
     signs: &[
         "ollama[",
         "ollama  |",

@@ -7,6 +7,7 @@ use crate::runtimes::{
 
 pub const ADVICE: Advice = Advice {
     name: "PyTorch",
+    processes: &["python", "pt_"],
     signs: &["PyTorch", "pytorch", "torch.cuda", "torch._C", "/torch/", "\\torch\\", "torch.OutOfMemoryError", "Torch not compiled", "TORCH_USE_"],
     likely_signs: &["torch", "CUDA out of memory", "HIP out of memory", "GPUs are available", "NVIDIA driver on your system", "RuntimeError: CUDA", "RuntimeError: HIP", "cuDNN error", "Allocation on device", "FP16 is not supported"],
     rules: &[

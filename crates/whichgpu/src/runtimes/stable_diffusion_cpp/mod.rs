@@ -47,6 +47,7 @@ pub const PROFILE: Profile = Profile {
 
 const ADVICE: Advice = Advice {
     name: "stable-diffusion.cpp",
+    processes: &["sd"],
     signs: &["stable-diffusion.cpp", "ggml_extend", "new_sd_ctx", "sd-cli", "sd-server"],
     // Its `src/stable-diffusion.cpp`, `src/core/ggml_extend.hpp` and `examples/cli/main.cpp`.
     rules: &[

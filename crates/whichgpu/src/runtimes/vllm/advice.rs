@@ -16,6 +16,7 @@ const LONG_CONTEXT: &str = "In vLLM, lower `--max-model-len`, or raise `--gpu-me
 
 pub const ADVICE: Advice = Advice {
     name: "vLLM",
+    processes: &["vllm"],
     signs: &["vLLM", "vllm", "VLLM", "EngineCore", "(APIServer ", "gpu_memory_utilization", "GPU memory utilization", "max_model_len", "Bfloat16 is only supported on GPUs"],
     likely_signs: &["Failed to infer device type"],
     rules: &[

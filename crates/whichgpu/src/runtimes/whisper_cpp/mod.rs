@@ -63,6 +63,7 @@ pub const PROFILE: Profile = Profile {
 
 pub const ADVICE: Advice = Advice {
     name: "whisper.cpp",
+    processes: &["whisper"],
     signs: &[
         "whisper.cpp",
         "whisper-cli",
