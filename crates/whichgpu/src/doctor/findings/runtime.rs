@@ -9,7 +9,10 @@ use crate::{
     },
     facts::{Fate, backend::Backend},
     machine::resolve::{Entry, quirks},
-    runtimes::advice::Advice,
+    runtimes::{
+        advice::Advice,
+        log::rules::{self, Meaning},
+    },
 };
 
 const RUN_DOCTOR_AS_IT: &str =
@@ -126,16 +129,13 @@ fn failure_advice(case: &Case, api: Api, why: &str) -> (Code, String) {
 
 /// The number of the CUDA error that a log gives in words, or as its last word.
 fn cuda_error_in(text: &str) -> Option<u32> {
-    const PHRASES: [(&str, u32); 7] = [
-        ("insufficient", 35),
-        ("no CUDA-capable", 100),
-        ("unknown error", 999),
-        ("unsupported display driver", 803),
-        ("forward compat", 804),
-        ("version mismatch", 803),
-        ("not yet initialized", 802),
-    ];
-    let in_words = PHRASES.iter().find(|(phrase, _)| text.contains(phrase)).map(|it| it.1);
+    let of_rules = rules::all().filter_map(|rule| match rule.meaning {
+        Meaning::NoCuda(error) => Some((rule.text(), error?)),
+        _ => None,
+    });
+    // These are too vague for a rule, but not in the reason why CUDA did not start.
+    let vague = [("insufficient", 35), ("unknown error", 999), ("version mismatch", 803)];
+    let in_words = of_rules.chain(vague).find(|(phrase, _)| text.contains(phrase)).map(|it| it.1);
     in_words.or_else(|| text.rsplit(' ').next()?.parse().ok())
 }
 
