@@ -33,6 +33,9 @@ pub struct Server {
     pub asked_for_cpu: bool,
     /// Its options say which weights stay in RAM.
     pub asked_for_part: bool,
+    /// The options that a cure could advise, as the cure spells them, and that would change nothing.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub futile_options: BTreeSet<String>,
     /// It is installed with no GPU backend.
     pub is_cpu_build: bool,
     /// The size of the model's file, and how much of it is still mapped.

@@ -1,6 +1,6 @@
 //! How `doctor` knows one program's log, and what it tells its users. Each program words its own cures.
 
-use super::{PROFILES, Profile, front_ends::FRONT_ENDS, log::rules::Rule};
+use super::{PROFILES, Profile, front_ends::FRONT_ENDS, invocation::Invocation, log::rules::Rule};
 use crate::facts::{Api, BufferUse, RuntimeFacts};
 
 /// Cures are clauses, such as "shorten the context".
@@ -22,6 +22,8 @@ pub struct Advice {
     pub drop_pipeline: Option<&'static str>,
     /// How to get more of the model onto a GPU that is short of memory, beside a shorter context.
     pub fit_more: &'static [&'static str],
+    /// The options in those cures that would change nothing for a program that was started so.
+    pub futile_options: fn(&Invocation) -> Vec<&'static str>,
     /// How to ask for the whole model on the GPU. `None` if it always tries that.
     pub ask_for_gpu: Option<&'static str>,
     /// How to get a build that drives the GPU.
@@ -61,6 +63,7 @@ pub const GENERAL: Advice = Advice {
     ],
     drop_pipeline: Some("keep the model on one GPU, which ends pipeline parallelism"),
     fit_more: &[SMALLER_MODEL],
+    futile_options: |_| Vec::new(),
     ask_for_gpu: Some("raise the number of layers on the GPU"),
     other_build: "use a build that supports this GPU, such as one for Vulkan",
     has_cmake_options: false,
@@ -105,14 +108,9 @@ impl Advice {
 
     /// The savings on this use, or on any, that the log does not show to be made already.
     pub fn savings_on(&self, purpose: Option<BufferUse>, log: &RuntimeFacts) -> Vec<&'static str> {
-        let is_short = log.outcome.request.context_tokens.is_some_and(|it| it <= 4096);
-        let is_made = |cure: &str| {
-            is_short && cure.contains("4096")
-                || log.switches.iter().any(|it| cure.contains(&format!("`{it}`")))
-        };
         let apt =
             self.savings.iter().filter(|it| purpose.is_none_or(|purpose| it.0.contains(&purpose)));
-        apt.map(|it| it.1).filter(|it| !is_made(it)).collect()
+        apt.map(|it| it.1).filter(|it| !is_made(it, log)).collect()
     }
 
     /// The cure for a GPU that had no room for `bytes`.
@@ -156,6 +154,14 @@ impl Advice {
 
     /// The cure for a model that is partly in RAM for lack of room.
     pub fn make_room(&self, log: &RuntimeFacts) -> String {
-        self.tell(&[&self.savings_on(Some(BufferUse::Context), log), self.fit_more].concat())
+        let mut cures = self.savings_on(Some(BufferUse::Context), log);
+        cures.extend(self.fit_more.iter().filter(|it| !is_made(it, log)));
+        self.tell(&cures)
     }
+}
+
+fn is_made(cure: &str, log: &RuntimeFacts) -> bool {
+    let is_short = log.outcome.request.context_tokens.is_some_and(|it| it <= 4096);
+    is_short && cure.contains("4096")
+        || log.switches.iter().any(|it| cure.contains(&format!("`{it}`")))
 }

@@ -172,3 +172,27 @@ fn a_spill_that_run_planned_is_not_one_that_the_user_asked_for() {
     assert!(was_asked_for("LLAMA_ARG_N_GPU_LAYERS=9\0"));
     assert!(!was_asked_for("LLAMA_ARG_N_GPU_LAYERS=9\0WHICHGPU_SET_LLAMA_ARG_N_GPU_LAYERS=9\0"));
 }
+
+#[test]
+fn a_spilled_server_is_offered_only_the_options_that_would_change_it() {
+    let offered = |variables: &[&str]| {
+        let stage = crate::stage(
+            "gpu = [{ like = 'rtx3090', used = '23GiB' }]\nprocesses = [{ pid = 70, bytes = '4GiB' }]",
+        );
+        stage_server(&stage, 70, "half.gguf", 5 << 30, 1);
+        let as_run_sets = |it| format!("LLAMA_ARG_{it}\0WHICHGPU_SET_LLAMA_ARG_{it}\0");
+        stage.write("root/proc/70/environ", String::from_iter(variables.iter().map(as_run_sets)));
+        let report = crate::live(&stage, "doctor --json").json();
+        assert_eq!(alarms(&report), ["warning partial-offload"], "{report}");
+        let replayed = from(crate::live(&stage, "record").out, "doctor --json").json();
+        let fix = report["findings"][0]["fix"].as_str().unwrap();
+        assert_eq!(replayed["findings"][0]["fix"], fix);
+        assert!(fix.contains("use a smaller or a more quantised model"), "{fix}");
+        Vec::from_iter(["-c 4096", "--fit-target 256"].into_iter().filter(|it| fix.contains(it)))
+    };
+    assert_eq!(offered(&["N_GPU_LAYERS=9", "FIT=off", "CTX_SIZE=4096"]), [""; 0]);
+    assert_eq!(offered(&["N_GPU_LAYERS=9", "FIT=off", "CTX_SIZE=32768"]), ["-c 4096"]);
+    // 0 asks for the model's own context, which is its longest.
+    assert_eq!(offered(&["FIT_TARGET=256", "CTX_SIZE=0"]), ["-c 4096"]);
+    assert_eq!(offered(&["FIT_TARGET=256,2048", "CTX_SIZE=2048"]), ["--fit-target 256"]);
+}

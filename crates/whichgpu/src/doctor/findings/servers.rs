@@ -15,8 +15,11 @@ const WORTH_NAMING: u64 = 32 * MIB;
 
 pub fn not_on_gpu(case: &Case) -> Vec<Draft> {
     let draft = |&(server, ref state): &(&Server, State)| {
-        let no_log =
-            RuntimeFacts { runtime: server.runtime.parse().ok(), ..RuntimeFacts::default() };
+        let no_log = RuntimeFacts {
+            runtime: server.runtime.parse().ok(),
+            switches: server.futile_options.clone(),
+            ..RuntimeFacts::default()
+        };
         let advice = Advice::of(&no_log);
         let mut message = format!("{} {}.", title(server), state.describe(case.survey, server));
         let (code, fix) = match state {

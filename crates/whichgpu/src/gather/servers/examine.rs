@@ -64,6 +64,7 @@ fn examine(server: &Process, holder: &Process) -> Server {
     let mut pids = vec![server.pid, holder.pid];
     pids.dedup();
     let profile = Profile::of(holder.runtime);
+    let futile_options = (profile.advice.futile_options)(&holder.invocation);
     let mapped_sizes = mapped.iter().flatten().filter(|it| is_model(it.0)).map(|it| *it.1);
     Server {
         runtime: server.runtime.to_string(),
@@ -73,6 +74,7 @@ fn examine(server: &Process, holder: &Process) -> Server {
         is_loading: open_files.iter().any(|it| is_model(it)),
         asked_for_cpu: (profile.layers_asked_for)(&holder.invocation) == Some(0),
         asked_for_part: holder.asked_for_part,
+        futile_options: futile_options.into_iter().map(str::to_owned).collect(),
         is_cpu_build: server.is_cpu_build().unwrap_or(false),
         model_bytes: model.values().copied().reduce(u64::saturating_add),
         mapped_bytes: mapped_sizes

@@ -1,7 +1,9 @@
 //! What `doctor` knows of the programs of llama.cpp and its forks.
 
+use super::options::{CONTEXT as CONTEXT_SIZE, FIT, FIT_TARGET, for_each_device};
 use crate::runtimes::{
     advice::{Advice, COMPUTE, CONTEXT, GENERAL, SMALLER_MODEL, WEIGHTS},
+    invocation::Invocation,
     log::rules::{Meaning::*, rule},
 };
 
@@ -61,9 +63,23 @@ pub const ADVICE: Advice = Advice {
         "do without pipeline parallelism, which multiplies this buffer (use one GPU with `--split-mode none`, or rebuild with `-DGGML_SCHED_MAX_COPIES=1`)",
     ),
     fit_more: &["keep less memory spare (`--fit-target 256`)", SMALLER_MODEL],
+    futile_options,
     ask_for_gpu: Some("give `-ngl 999`, and no `--device none`"),
     other_build: "use the build that `whichgpu builds` names",
     has_cmake_options: true,
     show_more: "run `whichgpu doctor` while the server is up, or load a model with `-lv 4` (`-v` in older builds) and give the whole log",
     ..GENERAL
 };
+
+fn futile_options(invocation: &Invocation) -> Vec<&'static str> {
+    // A context of 0 is the model's longest.
+    let is_short = matches!(invocation.number(CONTEXT_SIZE), Ok(Some(1..=4096)));
+    let is_narrow = |margin: &str| matches!(margin.trim().parse(), Ok(0..=256));
+    let has_no_spare = invocation.is_on(FIT) == Some(false)
+        || invocation.text(FIT_TARGET).is_some_and(|it| for_each_device(it).all(is_narrow));
+    is_short
+        .then_some("-c 4096")
+        .into_iter()
+        .chain(has_no_spare.then_some("--fit-target 256"))
+        .collect()
+}
