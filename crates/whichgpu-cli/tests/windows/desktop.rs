@@ -99,6 +99,24 @@ fn a_need_beyond_what_windows_can_commit_is_a_warning() {
 }
 
 #[test]
+fn the_cure_for_running_out_of_memory_names_the_page_file() {
+    let (_turn, pc) =
+        (alone(), Pc::new(&Machine::named("windows-must-commit-memory-for-vram-too")));
+    let log = pc.folder.path().join("server.log");
+    for (line, is_named) in [
+        (
+            "ggml_backend_cuda_buffer_type_alloc_buffer: allocating 20000.00 MiB on device 0: cudaMalloc failed: out of memory",
+            true,
+        ),
+        ("load_tensors: offloaded 33/33 layers to GPU", false),
+    ] {
+        fs::write(&log, line).unwrap();
+        let ran = common::run(pc.command("doctor --json --timeout 60 --log").arg(on_z(&log)));
+        assert_eq!(ran.json()["findings"].to_string().contains("page file"), is_named, "{ran:?}");
+    }
+}
+
+#[test]
 fn counters_that_cannot_be_read_give_their_error_and_the_group() {
     let blind = radeon().with("gpu.0.amd.heaps.0.budget_bytes = 'null'");
     let refused = list(&blind.with("faults.pdh = 'error'"))["findings"].to_string();

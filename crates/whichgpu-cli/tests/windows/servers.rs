@@ -123,19 +123,22 @@ fn ollamas_log_counts_only_if_the_running_server_wrote_it() {
     let _server = Started::new(serve(&pc, "ollama.exe").arg("serve"));
     fs::create_dir(pc.folder.path().join("Ollama")).unwrap();
     let log = pc.folder.path().join("Ollama/server.log");
-    let line = "time=2025-01-01T00:00:00.000Z level=INFO source=runner.go:60 \
-                msg=\"failure during GPU discovery\" error=\"failed to finish discovery before timeout\"";
-    fs::write(&log, line).unwrap();
-    let blames_the_log = || {
+    let found_in = |line: &str, age: Duration| {
+        fs::write(&log, format!("time=2025-01-01T00:00:00.000Z level=INFO {line}")).unwrap();
+        let file = fs::File::options().write(true).open(&log).unwrap();
+        file.set_modified(SystemTime::now() - age).unwrap();
         // Wine sets this variable itself, so it is changed from inside.
         let folder = format!("LOCALAPPDATA={}", on_z(pc.folder.path()));
         let mut command = pc.command("run -- cmd /c set");
         command.arg(format!("{folder}&")).arg(on_z(&crate::EXECUTABLE));
         let (report, _) = doctor(command.args(["doctor", "--json", "--timeout", "60"]));
-        findings(&report).iter().any(|it| it.ends_with("runtime-discovery-failed"))
+        Vec::from_iter(findings(&report).into_iter().filter(|it| it.contains(" runtime-")))
     };
-    assert!(blames_the_log());
-    let last_month = SystemTime::now() - Duration::from_secs(30 * 24 * 3600);
-    fs::File::options().write(true).open(&log).unwrap().set_modified(last_month).unwrap();
-    assert!(!blames_the_log());
+    let failure = "source=runner.go:60 msg=\"failure during GPU discovery\" \
+                   error=\"failed to finish discovery before timeout\"";
+    let healthy = "source=runner.go:60 msg=\"discovering available GPUs...\"";
+    assert_eq!(found_in(failure, Duration::ZERO), ["error runtime-discovery-failed"]);
+    assert_eq!(found_in(healthy, Duration::ZERO), [""; 0], "the log shows no fault");
+    let a_month = Duration::from_secs(30 * 24 * 3600);
+    assert_eq!(found_in(failure, a_month), [""; 0], "the log is an earlier server's");
 }
