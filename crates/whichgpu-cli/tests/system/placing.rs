@@ -119,6 +119,36 @@ fn a_model_with_experts_keeps_its_layers_spills_its_experts_and_answers() {
 }
 
 #[test]
+fn a_plan_made_without_the_vocabulary_is_the_one_made_with_it() {
+    let bench = Bench::new("card = [{ vram = '740MiB' }]");
+    let script = |name, first_line| {
+        let real = tool(&format!("llama/bin/{name}"));
+        let text = format!("#!/bin/sh\n{first_line}\nexec {} \"$@\"", real.display());
+        executable(&bench.stage, name, &text)
+    };
+    let program = script("llama-completion", "[ $1 = --list-devices ] || exit");
+    let calls = bench.stage.path("machine.json.calls");
+    for (model, context) in [(bench.model(8, 256), LONG), (with_experts(&bench), "-c 4096")] {
+        let plan_and_whether_skipped = |first_line| {
+            script("llama-fit-params", first_line);
+            let mut pick = bench.whichgpu("pick --timeout 120 --json --need auto --");
+            let pick =
+                common::run(pick.arg(&program).arg("-m").arg(&model).args(context.split(' ')));
+            let (pick, calls) = (pick.json(), std::fs::read_to_string(&calls).unwrap());
+            assert_has(&pick, "placement.fit = 'spilled'\nenvironment.LLAMA_ARG_FIT = 'off'");
+            let plan = [&pick["placement"], &pick["environment"]].map(Value::clone);
+            (plan, calls.contains("tokenizer.ggml.model=str:none"))
+        };
+        let (quick, was_skipped) =
+            plan_and_whether_skipped("echo \"$*\" > $STAND_IN_MACHINE.calls");
+        let (plain, was_skipped_again) = plan_and_whether_skipped(
+            "echo \"$*\" > $STAND_IN_MACHINE.calls; case $* in *--override-kv*) exit 1; esac",
+        );
+        assert_eq!((quick, was_skipped, was_skipped_again), (plain, true, false));
+    }
+}
+
+#[test]
 fn a_split_beside_another_lease_keeps_to_its_share_of_each_card() {
     let bench = Bench::on_machine(
         "lease = [{ bytes = '7500MiB' }]",

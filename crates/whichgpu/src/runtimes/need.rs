@@ -39,6 +39,8 @@ pub struct ModelNeed {
     pub has_own_margin: bool,
     /// The options that describe the model to the runtime's sizing tool.
     pub arguments: Vec<OsString>,
+    /// Further options with which that tool gives the same answers sooner, or else fails.
+    pub shortcut: Vec<OsString>,
 }
 
 /// How far the runtime enlarges the context by itself when memory is free.

@@ -29,6 +29,9 @@ use crate::{
 pub const NO_GPUS: [(&str, &str); 3] =
     [("CUDA_VISIBLE_DEVICES", "-1"), ("HIP_VISIBLE_DEVICES", "-1"), ("GGML_DISABLE_VULKAN", "1")];
 
+/// CUDA's driver sets up eight work queues by default, for one process at a time. Sizing uses none.
+const ONE_WORK_QUEUE: (&str, &str) = ("CUDA_DEVICE_MAX_CONNECTIONS", "1");
+
 pub struct FitParams<'a> {
     asking: &'a Asking<'a>,
     tool: CommandLine,
@@ -57,6 +60,8 @@ pub struct Table {
     pub experts: Option<(u64, u64)>,
     /// The model's file, which `-hf` finds in the cache.
     pub file: Option<PathBuf>,
+    /// Options that keep the vocabulary's size and skip its text, which takes most of each sizing's time.
+    pub shortcut: Vec<OsString>,
 }
 
 impl Row {
@@ -135,11 +140,11 @@ impl<'a> FitParams<'a> {
     /// Sizes a model as the arguments place it. `with_variables` lets the user's `LLAMA_ARG_*` apply.
     pub fn table(&self, arguments: &[OsString], with_variables: bool) -> Result<Table, String> {
         // `--offline` keeps `-hf` to the cache, and only `-v` shows the model's figures.
+        let arguments = [arguments, &words(["--offline", "-fitp", "on", "-v"])].concat();
         let size = || {
-            self.run(self.command(
-                &[arguments, &words(["--offline", "-fitp", "on", "-v"])].concat(),
-                with_variables,
-            ))
+            let mut command = self.command(&arguments, with_variables);
+            command.envs([ONE_WORK_QUEUE]);
+            self.run(command)
         };
         // llama.cpp can exit before its log has been printed.
         let lacks_figures =
@@ -192,19 +197,17 @@ fn table_in(output: &program::Output) -> Result<Table, String> {
         }
     }
     let after = |mark: &str| output.stderr.lines().find_map(|line| Some(line.split_once(mark)?.1));
-    let number = |key: &str| {
-        after(&format!("print_info: {key} "))?
-            .rsplit(' ')
-            .next()?
-            .parse::<u32>()
-            .ok()
-            .map(u64::from)
-    };
+    let text = |key: &str| after(&format!("print_info: {key} "))?.rsplit(' ').next();
+    let number = |key| text(key)?.parse::<u32>().ok().map(u64::from);
     table.trained_tokens = number("n_ctx_train");
     table.layers = number("n_layer_all").or(number("n_layer")).map(|it| it + 1);
     table.experts = number("n_expert_used").zip(number("n_expert")).filter(|&(_, all)| all > 0);
     table.file = after(" tensors from ")
         .and_then(|it| Some(Path::new(it.rsplit_once(" (version")?.0).to_owned()));
+    if let Some((architecture, tokens)) = text("arch").zip(number("n_vocab")) {
+        let keys = format!("tokenizer.ggml.model=str:none,{architecture}.vocab_size=int:{tokens}");
+        table.shortcut = words(["--override-kv", &keys]);
+    }
     match table.devices.is_empty() {
         true => Err("llama-fit-params put none of the model on a GPU".to_owned()),
         false => Ok(table),

@@ -112,7 +112,8 @@ pub fn learn(asking: &Asking) -> Result<ModelNeed, String> {
         false => Control::Ours,
     };
     let may_set_context = sizer.fixed_tokens.is_none();
-    Ok(ModelNeed { growth, control, context_tokens, may_set_context, arguments, ..need })
+    let shortcut = least.main.shortcut;
+    Ok(ModelNeed { growth, control, context_tokens, may_set_context, arguments, shortcut, ..need })
 }
 
 /// `llama-fit-params` aborts on a bad model, mostly before its log has said why. `llama-tokenize`

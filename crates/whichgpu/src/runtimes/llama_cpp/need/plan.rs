@@ -34,25 +34,32 @@ struct Planner<'p> {
 /// `None` if the model does not fit the budgets, or would have nothing on a GPU.
 pub fn plan(asking: &Asking, need: &ModelNeed, brief: &Brief) -> Result<Option<Plan>, String> {
     let binary = build::binary(asking)?;
-    let mut fit_params = FitParams::beside(&binary, asking)?;
-    fit_params.brief = Some(brief);
-    let sizer = Sizer::new(
-        fit_params,
-        asking.invocation,
-        super::tool(asking, &binary),
-        need.arguments.clone(),
-    )?;
-    let planner = Planner { sizer, need, brief };
-    if need.control != Control::Ours {
-        return planner.whole();
+    let plan_with = |shortcut: &[OsString]| {
+        let mut fit_params = FitParams::beside(&binary, asking)?;
+        fit_params.brief = Some(brief);
+        let (tool, arguments) =
+            (super::tool(asking, &binary), [&need.arguments, shortcut].concat());
+        let sizer = Sizer::new(fit_params, asking.invocation, tool, arguments)?;
+        Planner { sizer, need, brief }.plan()
+    };
+    match plan_with(&need.shortcut) {
+        // A few architectures give the shortcut's keys another meaning, and then do not load.
+        Err(_) if !need.shortcut.is_empty() => plan_with(&[]),
+        plan => plan,
     }
-    let fitted = planner.fitted()?;
-    // The fit keeps a margin on each card, which a model that only just fits can do without.
-    let is_whole = fitted.as_ref().is_some_and(|it| it.cost.is_none());
-    Ok(if is_whole { fitted } else { planner.whole()?.or(fitted) })
 }
 
 impl Planner<'_> {
+    fn plan(&self) -> Result<Option<Plan>, String> {
+        if self.need.control != Control::Ours {
+            return self.whole();
+        }
+        let fitted = self.fitted()?;
+        // The fit keeps a margin on each card, which a model that only just fits can do without.
+        let is_whole = fitted.as_ref().is_some_and(|it| it.cost.is_none());
+        Ok(if is_whole { fitted } else { self.whole()?.or(fitted) })
+    }
+
     fn budget(&self) -> u64 {
         self.brief.budgets.iter().map(|it| it.bytes).sum()
     }
