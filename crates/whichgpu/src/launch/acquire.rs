@@ -21,7 +21,12 @@ use crate::{
     lease::{
         record::{LEASE_VARIABLE, Record, Share, Want, now},
         standing::Standing,
-        store::{Held, folder, register::Register, turn::in_turn, unusable},
+        store::{
+            Held, folder,
+            register::Register,
+            turn::{DISCOVERY, INQUIRY, Turn},
+            unusable,
+        },
     },
     runtimes::allocation::HostBytes,
 };
@@ -50,15 +55,16 @@ pub fn acquire(
         (now(), selection.wait.flatten().and_then(|it| Instant::now().checked_add(it)));
     folder::make_room_for_descriptors();
     let register = Register::open_or_create();
-    let may_be_many = selection.wait.is_some() || selection.learns_need;
-    let start = || Picker::start(gatherer, selection, arrival);
-    let mut picker = match &register {
-        Ok(register) if may_be_many => in_turn(&register.folder, give_up_at, start),
-        _ => start(),
-    }?;
+    let take_turn = |step| Some(Turn::take(&register.as_ref().ok()?.folder, step, give_up_at));
+    let inquires = selection.profile().learn_need.is_some() && selection.relies_on_lease();
+    let turn = inquires.then(|| take_turn(INQUIRY)).flatten();
+    let mut picker = {
+        let _turn = (selection.wait.is_some() && !inquires).then(|| take_turn(DISCOVERY));
+        Picker::start(gatherer, selection, arrival)?
+    };
     let taken = register.map_err(Trouble::Folder).and_then(|register| {
         let warning = register.folder.lacks_sticky_bit().then(warning_of_open_folder);
-        let mut lease = Taker { picker: &mut picker, register, give_up_at }.take(on_wait)?;
+        let mut lease = Taker { picker: &mut picker, register, give_up_at, turn }.take(on_wait)?;
         lease.pick.warnings.extend(warning);
         Ok(lease)
     });
@@ -99,6 +105,8 @@ struct Taker<'t, 'p> {
     picker: &'t mut Picker<'p>,
     register: Register,
     give_up_at: Option<Instant>,
+    /// Its turn to ask the runtime. It keeps that until it has its lease or its place in the queue.
+    turn: Option<Turn>,
 }
 
 /// How one try under the lock ended.
@@ -118,14 +126,12 @@ impl Taker<'_, '_> {
     fn take(&mut self, on_wait: &mut dyn FnMut(&Pick)) -> Result<Lease, Trouble> {
         let (mut place, mut clashes, mut incomplete_looks) = (None::<Place>, 0, 0);
         loop {
-            let tried = match &place {
-                None => self.try_once(None),
-                Some(place) => place.keeping_it(|| {
-                    in_turn(&self.register.folder, self.give_up_at, || self.picker.look_again());
-                    self.try_once(Some(place))
-                }),
-            };
-            match tried {
+            let pulse = place.as_ref().map(Place::pulse);
+            if place.is_some() {
+                let _turn = Turn::take(&self.register.folder, DISCOVERY, self.give_up_at);
+                self.picker.look_again();
+            }
+            match self.try_once(place.as_ref()) {
                 Ok(Try::Settled(Lease { pick, file: None, .. }))
                     if place.is_some()
                         && !pick.complete
@@ -135,19 +141,14 @@ impl Taker<'_, '_> {
                     incomplete_looks += 1;
                 }
                 Ok(Try::Settled(lease)) => {
+                    drop(pulse);
                     place.into_iter().for_each(|it| it.leave(&self.register));
                     return Ok(lease);
                 }
-                Ok(Try::Ask(query)) => {
-                    let ask = || {
-                        in_turn(&self.register.folder, self.give_up_at, || {
-                            self.picker.answer(query)
-                        })
-                    };
-                    match &place {
-                        Some(place) => place.keeping_it(ask),
-                        None => ask(),
-                    }
+                Ok(Try::Ask(query)) if self.turn.is_some() => self.picker.answer(query),
+                // The room may be gone when its turn comes, so it then decides again.
+                Ok(Try::Ask(_)) => {
+                    self.turn = Some(Turn::take(&self.register.folder, INQUIRY, self.give_up_at));
                 }
                 Ok(Try::Clashed) if clashes >= MAX_CLASHES && !self.may_wait() => {
                     return Err(io::Error::other("its lock is stuck").into());
@@ -158,6 +159,7 @@ impl Taker<'_, '_> {
                     sleep((BACK_OFF * clashes.min(MAX_CLASHES)).mul_f32(fastrand::f32()));
                 }
                 Ok(Try::Queued(pick, new_place)) => {
+                    drop((pulse, self.turn.take()));
                     if place.is_none() {
                         on_wait(&pick);
                     }
@@ -173,6 +175,7 @@ impl Taker<'_, '_> {
                         let message = format!("the wait ran out, as {}", unusable(&error));
                         return Err(Error::new(ErrorCode::TimedOut, message).into());
                     }
+                    self.turn = None;
                     tracing::debug!("still waiting, as {}", unusable(&error));
                     place.iter().for_each(Place::sit_out_trouble);
                 }
@@ -190,8 +193,8 @@ impl Taker<'_, '_> {
             self.register = Register::open_or_create()?;
         }
         let patience = if self.may_wait() { LOCK_LIMIT * 40 } else { LOCK_LIMIT };
-        let _lock = self.register.folder.lock(Instant::now() + patience);
         Register::restore_deleted();
+        let _lock = self.register.folder.lock(Instant::now() + patience);
         self.register.refresh()?;
         let is_listed =
             |place: &&Place| self.register.files.iter().any(|it| it.name == place.name());

@@ -19,7 +19,7 @@ use crate::{
         store::{
             Held,
             bell::{self, Bell, Ring},
-            pulse,
+            pulse::{PULSE, Pulse},
             register::Register,
         },
     },
@@ -29,7 +29,7 @@ use crate::{
 const WATCH_TICK: Duration = Duration::from_millis(60);
 /// The longest sleep. It is also how often the watcher looks at what changes with no sign, such as
 /// a waiter that has been stopped.
-const SLOW_TICK: Duration = pulse::PULSE;
+const SLOW_TICK: Duration = PULSE;
 const RETRY: Duration = Duration::from_secs(1);
 /// A desktop's buffers change by less than this all the time.
 const NOISE_BYTES: u64 = 32 * MIB;
@@ -102,9 +102,9 @@ impl Place {
         next.into_iter().for_each(|it| bell::ring(&register.folder, &it.name, Ring::MoveUp));
     }
 
-    /// Does something slow, and meanwhile keeps the waiter from being taken for stopped.
-    pub fn keeping_it<T>(&self, work: impl FnOnce() -> T) -> T {
-        pulse::during(|| self.file.touch(), work)
+    /// Keeps the waiter from being taken for stopped while it does something slow.
+    pub fn pulse(&self) -> Pulse {
+        Pulse::on(&self.file.file)
     }
 
     pub fn sit_out_trouble(&self) {
@@ -169,7 +169,8 @@ impl Place {
         has_just_tried: bool,
     ) -> Woken {
         if picker.has_lost_a_worker() {
-            self.keeping_it(|| picker.look_again());
+            let _pulse = self.pulse();
+            picker.look_again();
         }
         let mut watch = Watch::default();
         let first = self.survey_queue(&mut watch, register, picker);

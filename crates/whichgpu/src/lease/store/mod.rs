@@ -7,7 +7,7 @@ pub mod pulse;
 pub mod register;
 pub mod turn;
 
-use std::{fs::File, io, sync::Arc, time::SystemTime};
+use std::{fs::File, io, sync::Arc};
 
 use self::folder::Folder;
 use super::record::Record;
@@ -30,7 +30,7 @@ impl Held {
 
     /// Shows that a waiter has not been stopped. False if someone has deleted its file.
     pub fn touch(&self) -> bool {
-        let _ = self.file.set_modified(SystemTime::now());
+        pulse::touch(&self.file);
         !folder::is_deleted(&self.file)
     }
 }

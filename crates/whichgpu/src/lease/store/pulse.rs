@@ -1,10 +1,13 @@
 //! How a launch shows that it has not been stopped: it keeps touching its file.
 
 use std::{
-    fs::Metadata,
-    sync::mpsc::{self, RecvTimeoutError},
-    thread,
-    time::Duration,
+    fs::{File, Metadata},
+    sync::{
+        Arc,
+        mpsc::{self, RecvTimeoutError, Sender},
+    },
+    thread::{self, JoinHandle},
+    time::{Duration, SystemTime},
 };
 
 pub const PULSE: Duration = Duration::from_secs(2);
@@ -16,17 +19,32 @@ pub fn is_responsive(file: &Metadata) -> bool {
         .is_ok_and(|it| it.elapsed().unwrap_or_else(|early| early.duration()) < SILENT_AFTER)
 }
 
-/// Does something slow, and meanwhile calls `touch` at each pulse, until that returns false.
-pub fn during<T>(touch: impl Fn() -> bool + Send, work: impl FnOnce() -> T) -> T {
-    let (is_busy, has_ended) = mpsc::channel::<()>();
-    thread::scope(|scope| {
+pub fn touch(file: &File) {
+    let _ = file.set_modified(SystemTime::now());
+}
+
+/// Keeps touching a file until it is dropped, for a launch that is busy with something slow.
+pub struct Pulse(Option<(Sender<()>, JoinHandle<()>)>);
+
+impl Pulse {
+    pub fn on(file: &Arc<File>) -> Self {
+        let (file, (is_busy, has_ended)) = (Arc::clone(file), mpsc::channel());
+        touch(&file);
         let keep_touching = move || {
-            while touch() && has_ended.recv_timeout(PULSE) == Err(RecvTimeoutError::Timeout) {}
+            while has_ended.recv_timeout(PULSE) == Err(RecvTimeoutError::Timeout) {
+                touch(&file);
+            }
         };
-        // With no thread the work is still done.
-        let _ = thread::Builder::new().spawn_scoped(scope, keep_touching);
-        let result = work();
-        drop(is_busy);
-        result
-    })
+        // With no thread the launch still goes on.
+        Self(thread::Builder::new().spawn(keep_touching).ok().map(|it| (is_busy, it)))
+    }
+}
+
+impl Drop for Pulse {
+    fn drop(&mut self) {
+        if let Some((is_busy, thread)) = self.0.take() {
+            drop(is_busy);
+            let _ = thread.join();
+        }
+    }
 }

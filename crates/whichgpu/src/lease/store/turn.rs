@@ -1,64 +1,68 @@
-//! Lets only a few launches at a time start drivers and size their models. A sweep would otherwise
-//! start hundreds at once, and each would miss its deadline.
+//! Has launches take turns at the slow steps of starting.
 
 use std::{
     fs::File,
     io,
     sync::Arc,
     thread,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
-use super::{folder::Folder, pulse};
+use super::{
+    folder::Folder,
+    pulse::{self, Pulse},
+};
 
-const MOST_AT_ONCE: usize = 4;
 /// More than are used, since another user's leftover file cannot be removed, nor a stopped launch's.
 const NAMES: usize = 64;
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
-struct Turn {
-    folder: Arc<Folder>,
-    name: String,
-    file: File,
+#[derive(Clone, Copy)]
+pub struct Step {
+    suffix: &'static str,
+    most_at_once: usize,
 }
 
-/// Does the work once it is this launch's turn, or sooner if turns cannot be had.
-pub fn in_turn<T>(
-    folder: &Arc<Folder>,
-    give_up_at: Option<Instant>,
-    work: impl FnOnce() -> T,
-) -> T {
-    match Turn::take(folder, give_up_at) {
-        Some(turn) => pulse::during(|| turn.file.set_modified(SystemTime::now()).is_ok(), work),
-        None => work(),
-    }
+/// A sweep would otherwise start the drivers hundreds of times at once, and each would miss its deadline.
+pub const DISCOVERY: Step = Step { suffix: "turn", most_at_once: 4 };
+/// A runtime's programs take GPU memory while they answer. Those of two launches could together take
+/// what a lease is owed, and each launch would plan around the other's.
+pub const INQUIRY: Step = Step { suffix: "inquiry", most_at_once: 1 };
+
+/// It lasts until it is dropped.
+pub struct Turn {
+    folder: Arc<Folder>,
+    /// `None` for a launch that goes on without one.
+    file: Option<(String, Arc<File>, Pulse)>,
 }
 
 impl Turn {
-    fn take(folder: &Arc<Folder>, give_up_at: Option<Instant>) -> Option<Self> {
+    /// Waits for this launch's turn, unless turns cannot be had or its time runs out.
+    pub fn take(folder: &Arc<Folder>, step: Step, give_up_at: Option<Instant>) -> Self {
         let mut pause = Duration::from_millis(5);
-        while give_up_at.is_none_or(|it| Instant::now() < it) {
-            if let Some(turn) = Self::try_take(folder).ok()? {
-                return Some(turn);
+        loop {
+            match Self::try_take(folder, step) {
+                Ok(Some(turn)) => return turn,
+                Ok(None) if give_up_at.is_none_or(|it| Instant::now() < it) => thread::sleep(pause),
+                _ => return Self { folder: Arc::clone(folder), file: None },
             }
-            thread::sleep(pause);
             pause = (pause * 3 / 2).min(LONGEST_PAUSE);
         }
-        None
     }
 
-    fn try_take(folder: &Arc<Folder>) -> io::Result<Option<Self>> {
+    fn try_take(folder: &Arc<Folder>, step: Step) -> io::Result<Option<Self>> {
         let mut taken = 0;
-        for name in (0..NAMES).map(|number| format!("{number}.turn")) {
+        for name in (0..NAMES).map(|number| format!("{number}.{}", step.suffix)) {
             match folder.open_file(&name) {
                 Ok(file) if folder.is_held(&name, &file) => {
                     taken += usize::from(file.metadata().is_ok_and(|it| pulse::is_responsive(&it)));
                 }
                 leftover => {
                     leftover.iter().for_each(|_| folder.remove(&name));
-                    match folder.create_held(&name) {
+                    match folder.create_held(&name).map(Arc::new) {
                         Ok(file) => {
-                            return Ok(Some(Self { folder: Arc::clone(folder), name, file }));
+                            let file = Some((name, Arc::clone(&file), Pulse::on(&file)));
+                            return Ok(Some(Self { folder: Arc::clone(folder), file }));
                         }
                         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
                             return Err(error);
@@ -68,7 +72,7 @@ impl Turn {
                     }
                 }
             }
-            if taken >= MOST_AT_ONCE {
+            if taken >= step.most_at_once {
                 return Ok(None);
             }
         }
@@ -78,6 +82,6 @@ impl Turn {
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        self.folder.remove(&self.name);
+        self.file.iter().for_each(|(name, ..)| self.folder.remove(name));
     }
 }
