@@ -13,7 +13,6 @@ use crate::{
         invocation::{Invocation, own_environment},
         need::{Brief, ModelNeed, Plan, RoutedModel, Router},
     },
-    util::threads::side_by_side,
 };
 
 /// Each is `None` if it was not asked, and an error says why there was no answer.
@@ -22,6 +21,8 @@ pub struct Answers {
     pub invocation: Invocation,
     pub build: Option<Result<Build, String>>,
     pub need: Option<Result<ModelNeed, String>>,
+    /// Whether the need, or a router's, was learnt without a GPU.
+    pub is_estimate: bool,
     /// Oldest first. A plan is `None` if the model does not fit its brief.
     pub plans: Vec<(Brief, Result<Option<Plan>, String>)>,
     /// In place of `need`, for a router: its models, and the answers about each.
@@ -30,16 +31,10 @@ pub struct Answers {
 
 /// What a decision must learn before it can be made. Each takes too long to ask under the lock.
 pub enum Query {
-    Need,
+    Need(Brief),
     Plan(Brief),
     /// About the router's model at this place.
     OfModel(usize, Box<Query>),
-}
-
-impl Answers {
-    pub fn has_failure(&self) -> bool {
-        matches!(self.build, Some(Err(_))) || matches!(self.need, Some(Err(_)))
-    }
 }
 
 /// How this launch's runtime is asked.
@@ -52,45 +47,35 @@ pub struct Inquiry<'i> {
 }
 
 impl Inquiry<'_> {
-    fn asking<'a>(&'a self, invocation: &'a Invocation) -> Asking<'a> {
+    fn asking<'a>(&'a self, invocation: &'a Invocation, brief: &'a Brief) -> Asking<'a> {
         Asking {
             command: &self.selection.command,
             invocation,
             named_binary: self.named_binary.as_ref(),
             ignores_masks: self.selection.ignore_env,
+            brief,
             workarounds: &self.workarounds,
             timeout: self.timeout,
         }
     }
 
-    /// What every launch asks, and the need of one that asks for memory.
+    /// What every launch asks.
     pub fn first_answers(&self) -> Answers {
         let (profile, command) = (self.selection.profile(), &self.selection.command);
-        let invocation =
-            (profile.read_files)(&self.asking(&profile.invocation(command, own_environment())));
-        let ask_build = || {
-            let has_program =
-                self.named_binary.is_some() || !command.program.as_os_str().is_empty();
-            let unasked = || {
+        let (typed, nowhere) = (profile.invocation(command, own_environment()), &Brief::default());
+        let invocation = (profile.read_files)(&self.asking(&typed, nowhere));
+        let has_program = self.named_binary.is_some() || !command.program.as_os_str().is_empty();
+        let build = match profile.ask_build.filter(|_| has_program) {
+            Some(ask) => Some(ask(&self.asking(&invocation, nowhere))),
+            None => {
                 self.named_binary.as_ref().map(|_| Err("this runtime cannot be asked".to_owned()))
-            };
-            profile
-                .ask_build
-                .filter(|_| has_program)
-                .map(|ask| ask(&self.asking(&invocation)))
-                .or_else(unasked)
+            }
         };
-        let is_sized = self.selection.learns_need
-            || self.selection.needs_memory() && profile.learn_need.is_some();
-        let (build, (need, router)) = match is_sized {
-            true => side_by_side(ask_build, || self.size(&invocation)),
-            false => (ask_build(), (None, None)),
-        };
-        Answers { invocation, build, need, router, plans: Vec::new() }
+        Answers { invocation, build, ..Answers::default() }
     }
 
-    fn size(&self, invocation: &Invocation) -> Sizes {
-        let (profile, asking) = (self.selection.profile(), self.asking(invocation));
+    fn size(&self, invocation: &Invocation, brief: &Brief) -> Sizes {
+        let (profile, asking) = (self.selection.profile(), self.asking(invocation, brief));
         let unknown = "only llama.cpp's programs can be asked (--runtime PATH names the one behind a wrapper)";
         match (profile.learn_router)(&asking) {
             Some(Ok(router)) => {
@@ -121,15 +106,17 @@ impl Inquiry<'_> {
         match (query, &answers.need, &mut answers.router) {
             (Query::OfModel(at, query), _, Some((_, each))) => self.answer(*query, &mut each[at]),
             (Query::Plan(brief), Some(Ok(need)), _) => {
-                let plan = (self.selection.profile().plan)(
-                    &self.asking(&answers.invocation),
-                    need,
-                    &brief,
-                );
+                let asking = self.asking(&answers.invocation, &brief);
+                let plan = (self.selection.profile().plan)(&asking, need);
                 tracing::debug!("the plan for {:?}: {plan:?}", brief.budgets);
                 answers.plans.push((brief, plan));
             }
-            _ => (answers.need, answers.router) = self.size(&answers.invocation),
+            (Query::Need(brief), ..) => {
+                (answers.need, answers.router) = self.size(&answers.invocation, &brief);
+                answers.is_estimate = brief.budgets.is_empty();
+            }
+            // Only a known need is planned, and only a router has models.
+            (Query::Plan(_) | Query::OfModel(..), ..) => {}
         }
     }
 }

@@ -61,7 +61,7 @@ impl<'p> Picker<'p> {
         // A Vulkan driver that broke discovery breaks the runtime too, until it is left out.
         inquiry.workarounds =
             session.facts.vulkan.as_ref().map(|it| it.settings.clone()).unwrap_or_default();
-        if !inquiry.workarounds.is_empty() && answers.has_failure() {
+        if !inquiry.workarounds.is_empty() && matches!(answers.build, Some(Err(_))) {
             answers = inquiry.first_answers();
         }
         let (asker, workers) =

@@ -13,7 +13,7 @@ use crate::{
         survey::listing::{CUDA_VARIABLE, HIP_VARIABLE, ORDINAL_VARIABLE, ROCR_VARIABLE},
     },
     probe::program::{self, Output},
-    runtimes::{command_line::CommandLine, install::Install, invocation::Invocation},
+    runtimes::{command_line::CommandLine, install::Install, invocation::Invocation, need::Brief},
 };
 
 #[derive(Clone, Copy)]
@@ -24,6 +24,8 @@ pub struct Asking<'a> {
     /// The runtime's own binary, if the user named it.
     pub named_binary: Option<&'a Install>,
     pub ignores_masks: bool,
+    /// Where a model may be sized and planned.
+    pub brief: &'a Brief,
     /// The variables that get past a broken Vulkan driver, once discovery has found them.
     pub workarounds: &'a Variables,
     /// The limit for each program, unless a busy machine holds it up.

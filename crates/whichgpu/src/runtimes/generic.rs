@@ -28,7 +28,7 @@ pub const UNKNOWN: Profile = Profile {
     ask_build: None,
     learn_need: None,
     learn_router: |_| None,
-    plan: |_, _, _| Err("this runtime makes no plans".to_owned()),
+    plan: |_, _| Err("this runtime makes no plans".to_owned()),
     masks: Some(MaskStyle { rocm: RocmMask::Both, ..MaskStyle::GGML }),
     add_settings: |steering, target| {
         if let Launcher::Container(name) = target.launcher {

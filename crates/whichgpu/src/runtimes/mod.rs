@@ -31,7 +31,7 @@ use self::{
     invocation::{Environment, Invocation, Setting, Syntax},
     launcher::Launcher,
     log::LogLines,
-    need::{Brief, ModelNeed, Plan, Router},
+    need::{ModelNeed, Plan, Router},
     wishes::Wishes,
 };
 use crate::{
@@ -145,7 +145,7 @@ pub struct Target<'t> {
 /// Asks a runtime something. An error is a clause that says why there is no answer.
 pub type Ask<T> = fn(&Asking) -> Result<T, String>;
 
-pub type Planner = fn(&Asking, &ModelNeed, &Brief) -> Result<Option<Plan>, String>;
+pub type Planner = fn(&Asking, &ModelNeed) -> Result<Option<Plan>, String>;
 
 impl Profile {
     /// What a command tells this runtime, but for configuration files.

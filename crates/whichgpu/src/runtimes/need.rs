@@ -7,13 +7,32 @@ use super::{
     invocation::Invocation,
     wishes::DeviceName,
 };
-use crate::{facts::Variables, util::size::MIB};
+use crate::{
+    facts::{Variables, backend::Backend},
+    util::size::MIB,
+};
 
 /// What a model that could fill a GPU leaves to the desktop. llama.cpp by itself leaves 1 GiB.
 pub const LEFT_FREE: u64 = 512 * MIB;
 
 /// How the reason starts where a need is unknown because the model is at fault. No size would help.
 pub const CANNOT_LOAD: &str = "llama.cpp cannot load the model";
+
+/// What the backend itself takes beside ggml's buffers. `docs/internals/performance.md` has the measurements.
+pub fn overhead_of(backend: Option<Backend>) -> u64 {
+    match backend {
+        Some(Backend::Vulkan) => 192 * MIB,
+        Some(Backend::Cuda) => 640 * MIB,
+        // These have not been measured.
+        Some(Backend::Metal) => 256 * MIB,
+        Some(Backend::Rocm | Backend::Sycl) | None => 896 * MIB,
+    }
+}
+
+/// What a program takes of a GPU even if it only sizes a model there. It fails with less.
+pub fn cost_of_sizing(backend: Option<Backend>) -> u64 {
+    if matches!(backend, Some(Backend::Vulkan | Backend::Metal)) { 0 } else { overhead_of(backend) }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct ModelNeed {
@@ -126,17 +145,27 @@ pub enum Control {
     Benchmark { margin: Option<u64> },
 }
 
-/// The room in which a runtime is asked to plan.
-#[derive(Clone, Debug, PartialEq)]
+/// The room in which a runtime is asked to size a model, or to plan.
+#[derive(Clone, Debug, Default)]
 pub struct Brief {
-    /// One for each unit that it may use, in its order of devices.
+    /// One for each unit that it may use, in its order of devices. With none, it can only estimate.
     pub budgets: Vec<Budget>,
-    /// The launch's masks, and the variables that it removes.
+    /// The backend that it will use first, if that is known.
+    pub backend: Option<Backend>,
+    /// The masks for those units, and the variables to remove.
     pub environment: Variables,
     pub unset: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+impl Brief {
+    /// How many of the runtime's programs the units have room for.
+    pub fn programs_at_once(&self) -> u64 {
+        let each = self.budgets.iter().map(|it| it.room.checked_div(cost_of_sizing(self.backend)));
+        each.flatten().min().unwrap_or(u64::MAX).max(1)
+    }
+}
+
+#[derive(Clone, Debug)]
 pub struct Budget {
     pub unit_id: String,
     pub bytes: u64,

@@ -6,6 +6,7 @@ mod lifetime;
 mod llama;
 mod owed;
 mod queue;
+mod sizing;
 mod trouble;
 
 use std::{

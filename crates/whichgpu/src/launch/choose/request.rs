@@ -187,9 +187,14 @@ impl Request {
         if let Some(Count::Exactly(count)) = self.count {
             return count;
         }
-        let unhindered =
-            Self { wants_idle: false, need: None, need_each: None, fraction: None, ..self.clone() };
-        super::choose(survey, &unhindered, &Claims::new()).choice.map_or(0, |it| it.members.len())
+        super::choose(survey, &self.unhindered(), &Claims::new())
+            .choice
+            .map_or(0, |it| it.members.len())
+    }
+
+    /// The same request, however full or busy the GPUs are.
+    pub fn unhindered(&self) -> Self {
+        Self { wants_idle: false, need: None, need_each: None, fraction: None, ..self.clone() }
     }
 
     /// Fails if the need that was given leaves nothing beside a cache whose size the command fixes.

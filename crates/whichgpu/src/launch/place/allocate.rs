@@ -11,7 +11,7 @@ use crate::{
     lease::claim::Claims,
     runtimes::{
         allocation::{Allocation, Hold, HostBytes, Portion, SpillCost},
-        need::{Brief, Budget, Control, LEFT_FREE, ModelNeed, Plan},
+        need::{Brief, Control, LEFT_FREE, ModelNeed, Plan},
     },
     util::size::{MIB, readable},
 };
@@ -209,17 +209,7 @@ impl Case<'_> {
 
     /// The runtime's plan for these budgets, if it has made one that still suits them.
     fn plan_for(&self, members: &[Candidate], budgets: &[u64]) -> Result<Planned, Query> {
-        let parts = &self.request.places_of_parts;
-        let budget = |((place, it), &bytes): ((usize, &Candidate), &u64)| Budget {
-            names: parts.iter().filter(|it| it.1 == place).map(|it| it.0.clone()).collect(),
-            takes_layers: !self.request.places_without_layers.contains(&place),
-            unit_id: self.survey.unit_id(it.unit).to_owned(),
-            bytes,
-            room: it.room.bytes(),
-            free: it.room.free(),
-        };
-        let budgets: Vec<_> =
-            self.request.used(members).into_iter().zip(budgets).map(budget).collect();
+        let budgets = self.budgets(members, budgets);
         let is_for_them = |brief: &Brief| {
             brief.budgets.iter().map(|it| &it.unit_id).eq(budgets.iter().map(|it| &it.unit_id))
         };
@@ -246,12 +236,8 @@ impl Case<'_> {
         if self.answers.plans.len() >= MOST_PLANS {
             return Ok(Err(Some("the room kept changing while it planned".to_owned())));
         }
-        match self.settings_for(members, &self.spread(members, &[])) {
-            Ok(it) => Err(Query::Plan(Brief {
-                budgets,
-                environment: it.environment,
-                unset: it.unset.into_iter().collect(),
-            })),
+        match self.brief(members, budgets) {
+            Ok(brief) => Err(Query::Plan(brief)),
             Err(why) => Ok(Err(Some(why))),
         }
     }

@@ -23,14 +23,7 @@ fn members<'r, 's>(ranking: &'r Ranking<'s>) -> &'r [Candidate<'s>] {
 impl<'c> Case<'c> {
     /// The request for discrete cards alone, if there is one that it could ever use.
     pub(super) fn on_cards(&self, request: &Request) -> Request {
-        let unhindered = Request {
-            wants_idle: false,
-            need: None,
-            need_each: None,
-            fraction: None,
-            ..request.clone()
-        };
-        let ever = choose(self.survey, &unhindered, &self.prospects.empty).admitted;
+        let ever = choose(self.survey, &request.unhindered(), &self.prospects.empty).admitted;
         let largest_card =
             ever.iter().filter(|it| it.gpu.kind == Kind::Discrete).map(|it| it.room.bytes()).max();
         // A program that we do not know may use just one GPU, so it waits for a card that holds it.

@@ -3,6 +3,7 @@
 
 mod allocate;
 mod asked;
+mod briefs;
 mod cards;
 mod router;
 mod shelves;
@@ -46,6 +47,14 @@ pub enum Placing<'s> {
 impl<'c> Case<'c> {
     /// An error is something that the runtime must be asked first.
     pub fn place(&self) -> Result<Placing<'c>, Query> {
+        let can_be_sized =
+            self.answers.build.is_some() && self.selection.profile().learn_need.is_some();
+        if self.selection.learns_need
+            || can_be_sized && self.selection.needs_memory()
+            || self.answers.is_estimate
+        {
+            self.learn_need()?;
+        }
         if self.wishes.wants_cpu {
             let ranking = Ranking {
                 choice: Err(Unmet::CpuAskedFor),
@@ -88,12 +97,7 @@ impl<'c> Case<'c> {
             _ if members.is_empty() || !has_neighbours && !self.request.needs_memory() => {
                 Ok(Placing::Now(placed))
             }
-            None if self.answers.need.is_none()
-                && self.answers.build.is_some()
-                && self.selection.profile().learn_need.is_some() =>
-            {
-                Err(Query::Need)
-            }
+            None if can_be_sized => self.learn_need().map(|()| Placing::Now(placed)),
             None => Ok(Placing::Now(placed)),
             Some(model) if self.request.needs_memory() => {
                 let used = self.request.used(members);
@@ -240,7 +244,7 @@ impl<'c> Case<'c> {
             return Ok(Placing::Now(placed));
         }
 
-        let spills = spill_request.filter(|_| policy != Spill::Never);
+        let spills = spill_request.clone().filter(|_| policy != Spill::Never);
         // Where no lease's end would make room for a single layer, the spill is all of the model.
         let spills_wholly = short_ram.is_none()
             && !waits
@@ -258,6 +262,10 @@ impl<'c> Case<'c> {
                 ranking.choice = Err(short.unmet.clone());
                 self.wanted(spills.as_ref().unwrap_or(&on_cards), &prospects.empty)
                     .and_then(|it| it.with_ram(&short))
+            }
+            // An estimate is too high, so it never proves that a model cannot fit.
+            None if self.answers.is_estimate => {
+                self.hope(&anywhere, spill_request.as_ref(), &ranking)
             }
             None => self.hope(&anywhere, spills.as_ref(), &ranking),
         };

@@ -4,13 +4,12 @@ use std::{ffi::OsString, path::Path};
 
 use super::fit_params::Table;
 use crate::{
-    facts::backend::Backend,
     runtimes::{
         asking::file_name,
         invocation::{Invocation, Setting},
         llama_cpp::options::*,
     },
-    util::size::{GIB, MIB},
+    util::size::GIB,
 };
 
 pub const DRAFT_PREFIXES: [&str; 3] = ["mtp-", "dspark-", "dflash-"];
@@ -43,18 +42,6 @@ pub fn draft_allowance(invocation: &Invocation) -> Option<u64> {
     let weights = file.and_then(|it| size_of_file(it).ok()).unwrap_or(0);
     (is_sidecar || kinds.any(|it| it.starts_with("draft-") && it != "draft-simple"))
         .then(|| weights.saturating_add(GIB))
-}
-
-/// What the backend itself takes beside ggml's buffers. `docs/internals/performance.md` has the measurements.
-pub fn backend_overhead(backend: Option<Backend>) -> (String, u64) {
-    let bytes = match backend {
-        Some(Backend::Vulkan) => 192 * MIB,
-        Some(Backend::Cuda) => 640 * MIB,
-        // These have not been measured.
-        Some(Backend::Metal) => 256 * MIB,
-        Some(Backend::Rocm | Backend::Sycl) | None => 896 * MIB,
-    };
-    (backend.map_or("overhead".to_owned(), |it| format!("{it} overhead")), bytes)
 }
 
 fn size_of_file(path: &Path) -> Result<u64, String> {

@@ -4,11 +4,11 @@ use std::{
     ffi::OsString,
     path::{Path, PathBuf},
     process::Command,
+    sync::{Condvar, Mutex, PoisonError},
 };
 
 use super::{forward::WITHHELD_VARIABLES, sizer::words};
 use crate::{
-    facts::backend::Backend,
     probe::program,
     runtimes::{
         allocation::Layout,
@@ -19,8 +19,6 @@ use crate::{
             build::Binary,
             programs::{UNIFIED, helper_command},
         },
-        log::backend_named,
-        need::Brief,
     },
     util::size::MIB,
 };
@@ -35,9 +33,10 @@ const ONE_WORK_QUEUE: (&str, &str) = ("CUDA_DEVICE_MAX_CONNECTIONS", "1");
 pub struct FitParams<'a> {
     asking: &'a Asking<'a>,
     tool: CommandLine,
-    /// Under a brief it sees only the launch's devices.
-    pub brief: Option<&'a Brief>,
 }
+
+/// How many of the tool's processes are running, and the signal that one has ended.
+static RUNNING: (Mutex<u64>, Condvar) = (Mutex::new(0), Condvar::new());
 
 /// What a model takes on one device, or in RAM.
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,7 +48,6 @@ pub struct Row {
 
 #[derive(Clone, Debug, Default)]
 pub struct Table {
-    pub backend: Option<Backend>,
     /// In the order of the model's devices.
     pub devices: Vec<Row>,
     pub host: Row,
@@ -98,7 +96,7 @@ impl<'a> FitParams<'a> {
                 ));
             }
         };
-        Ok(Self { asking, tool, brief: None })
+        Ok(Self { asking, tool })
     }
 
     fn command(&self, arguments: &[OsString], with_variables: bool) -> Command {
@@ -114,21 +112,39 @@ impl<'a> FitParams<'a> {
                 false => command.env_remove(name),
             };
         }
-        for name in inherited {
+        for name in inherited.iter().chain(&self.asking.brief.unset) {
             command.env_remove(name);
         }
+        command.envs(&self.asking.brief.environment);
         command
     }
 
-    fn run(&self, mut command: Command) -> Result<program::Output, String> {
-        let mut asking = *self.asking;
-        if let Some(brief) = self.brief {
-            brief.unset.iter().for_each(|it| _ = command.env_remove(it));
-            command.envs(&brief.environment);
-            asking.ignores_masks = false;
-        }
-        let output = asking.run(command)?;
+    /// Waits until the GPUs have room for one more process, and runs it.
+    fn run(&self, command: Command) -> Result<program::Output, String> {
+        let (count, has_ended) = &RUNNING;
+        let running = || count.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_full = |it: &mut u64| *it >= self.asking.brief.programs_at_once();
+        *has_ended.wait_while(running(), is_full).unwrap_or_else(PoisonError::into_inner) += 1;
+        let output = Asking { ignores_masks: false, ..*self.asking }.run(command);
+        *running() -= 1;
+        has_ended.notify_all();
+        let output = output?;
         failure_of(&self.tool.program, &output).map_or(Ok(output), Err)
+    }
+
+    /// Whether no GPU has room for it. It then sizes a model on the CPU, and takes all of that for
+    /// the GPU's part, which is a little too much.
+    pub fn estimates(&self) -> bool {
+        self.asking.brief.budgets.is_empty()
+    }
+
+    /// The options that put all of a model on one device.
+    pub fn on_one_device(&self) -> Vec<OsString> {
+        match self.estimates() {
+            // Repacked weights would be in no row.
+            true => words(["-dev", "none", "--no-repack"]),
+            false => words(["-sm", "none", "-mg", "0"]),
+        }
     }
 
     pub fn help(&self) -> Result<String, String> {
@@ -150,7 +166,15 @@ impl<'a> FitParams<'a> {
         let lacks_figures =
             |it: &program::Output| !it.stderr.is_empty() && !it.stderr.contains("n_expert_used");
         let output = size()?;
-        table_in(&if lacks_figures(&output) { size().unwrap_or(output) } else { output })
+        let mut table =
+            table_in(&if lacks_figures(&output) { size().unwrap_or(output) } else { output });
+        if self.estimates() && table.host.model > 0 {
+            table.devices.push(std::mem::take(&mut table.host));
+        }
+        match table.devices.is_empty() {
+            true => Err("llama-fit-params put none of the model on a GPU".to_owned()),
+            false => Ok(table),
+        }
     }
 
     /// llama.cpp's own fit. A context of 0 is the trained one, and no layer count means all.
@@ -179,7 +203,7 @@ fn layout_in(printed: &str) -> Option<Layout> {
 }
 
 /// Each row is `NAME model context compute` in MiB, and the last one is the host's.
-fn table_in(output: &program::Output) -> Result<Table, String> {
+fn table_in(output: &program::Output) -> Table {
     let mut table = Table::default();
     for line in output.stdout.lines() {
         let [name, model, context, compute] = line.split_whitespace().collect::<Vec<_>>()[..]
@@ -192,7 +216,6 @@ fn table_in(output: &program::Output) -> Result<Table, String> {
         if name == "Host" {
             table.host = Row { model, context, compute };
         } else {
-            table.backend = table.backend.or(backend_named(name).and_then(Backend::of));
             table.devices.push(Row { model, context, compute });
         }
     }
@@ -208,8 +231,5 @@ fn table_in(output: &program::Output) -> Result<Table, String> {
         let keys = format!("tokenizer.ggml.model=str:none,{architecture}.vocab_size=int:{tokens}");
         table.shortcut = words(["--override-kv", &keys]);
     }
-    match table.devices.is_empty() {
-        true => Err("llama-fit-params put none of the model on a GPU".to_owned()),
-        false => Ok(table),
-    }
+    table
 }

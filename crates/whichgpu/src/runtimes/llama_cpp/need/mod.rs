@@ -13,7 +13,7 @@ use std::path::Path;
 pub use self::{extras::DRAFT_PREFIXES, plan::plan};
 use self::{
     fit_params::{FitParams, NO_GPUS, Row, Table},
-    sizer::{Sizer, words},
+    sizer::Sizer,
 };
 use super::{
     build::{self, Binary},
@@ -25,7 +25,7 @@ use crate::{
         allocation::HostBytes,
         asking::Asking,
         invocation::Invocation,
-        need::{CANNOT_LOAD, Control, Growth, ModelNeed},
+        need::{CANNOT_LOAD, Control, Growth, ModelNeed, overhead_of},
     },
     util::size::MIB,
 };
@@ -88,7 +88,7 @@ pub fn learn(asking: &Asking) -> Result<ModelNeed, String> {
     let (context_tokens, least, growth) =
         sizer.range().map_err(|why| reason_of_bad_model(asking, &binary, &why).unwrap_or(why))?;
     let (allowance, margin) = (extras::draft_allowance(invocation), users_margin(invocation, 0));
-    let overhead = extras::backend_overhead(least.main.backend).1;
+    let overhead = overhead_of(asking.brief.backend);
     let others = [
         (DRAFT, least.draft),
         (DRAFT_ALLOWANCE, allowance.unwrap_or(0)),
@@ -97,7 +97,7 @@ pub fn learn(asking: &Asking) -> Result<ModelNeed, String> {
         (USERS_MARGIN, margin.unwrap_or(0).saturating_sub(overhead)),
     ];
     let need =
-        ModelNeed { has_own_margin: margin.is_some(), ..need_of(invocation, &least.main, &others) };
+        ModelNeed { has_own_margin: margin.is_some(), ..need_of(asking, &least.main, &others) };
     let needs_own_fit = match growth {
         Growth::Unknown => true,
         // It would raise its batch to a context that we set, and its compute buffers with it.
@@ -139,9 +139,8 @@ fn learn_benchmark(
     help.args(&binary.command.arguments).arg("--help");
     let help =
         if invocation.has(FLASH_ATTENTION) { String::new() } else { asking.run(help)?.stdout };
-    let size = |arguments| {
-        fit_params.table(&[arguments, words(["-sm", "none", "-mg", "0"])].concat(), false)
-    };
+    let size =
+        |arguments| fit_params.table(&[arguments, fit_params.on_one_device()].concat(), false);
     let tables = bench::combinations(invocation, &help)?
         .into_iter()
         .map(size)
@@ -152,7 +151,7 @@ fn learn_benchmark(
         tests_of(invocation, FIT_TARGET).into_iter().map(|it| it.parse().unwrap_or(0_u32));
     let margin = margins.min().filter(|&it| it > 0).map(|it| u64::from(it) * MIB);
     let control = Control::Benchmark { margin };
-    let need = need_of(invocation, &largest, &[]);
+    let need = need_of(asking, &largest, &[]);
     Ok(ModelNeed { control, is_spilled: need.is_spilled && margin.is_none(), ..need })
 }
 
@@ -174,8 +173,10 @@ fn host_bytes(invocation: &Invocation, row: Row) -> HostBytes {
     HostBytes { mapped, fixed: row.total() - mapped }
 }
 
-fn need_of(invocation: &Invocation, table: &Table, others: &[(&str, u64)]) -> ModelNeed {
-    let (gpu, overhead) = (table.on_gpus(), extras::backend_overhead(table.backend));
+fn need_of(asking: &Asking, table: &Table, others: &[(&str, u64)]) -> ModelNeed {
+    let (invocation, backend) = (asking.invocation, asking.brief.backend);
+    let (gpu, overhead) = (table.on_gpus(), overhead_of(backend));
+    let of_backend = backend.map_or("overhead".to_owned(), |it| format!("{it} overhead"));
     let own = [(WEIGHTS, gpu.model), (CACHE, gpu.context), (COMPUTE, gpu.compute)];
     let parts = own.iter().chain(others).filter(|&&(_, bytes)| bytes > 0);
     let typed_layers = match invocation.text(GPU_LAYERS) {
@@ -185,10 +186,13 @@ fn need_of(invocation: &Invocation, table: &Table, others: &[(&str, u64)]) -> Mo
     ModelNeed {
         // Whole layers do not divide evenly, so each further GPU may waste one.
         per_extra_gpu: gpu.compute
-            + overhead.1
+            + overhead
             + (gpu.model + gpu.context) / table.layers.map_or(16, |it| it.max(2) - 1),
-        overhead: overhead.1,
-        parts: parts.map(|&(name, bytes)| (name.to_owned(), bytes)).chain([overhead]).collect(),
+        overhead,
+        parts: parts
+            .map(|&(name, bytes)| (name.to_owned(), bytes))
+            .chain([(of_backend, overhead)])
+            .collect(),
         host: host_bytes(invocation, table.host),
         is_spilled: keeps_tensors_in_ram(invocation)
             || invocation.is_on(CACHE_ON_GPU) == Some(false)

@@ -32,15 +32,14 @@ struct Planner<'p> {
 }
 
 /// `None` if the model does not fit the budgets, or would have nothing on a GPU.
-pub fn plan(asking: &Asking, need: &ModelNeed, brief: &Brief) -> Result<Option<Plan>, String> {
+pub fn plan(asking: &Asking, need: &ModelNeed) -> Result<Option<Plan>, String> {
     let binary = build::binary(asking)?;
     let plan_with = |shortcut: &[OsString]| {
-        let mut fit_params = FitParams::beside(&binary, asking)?;
-        fit_params.brief = Some(brief);
+        let fit_params = FitParams::beside(&binary, asking)?;
         let (tool, arguments) =
             (super::tool(asking, &binary), [&need.arguments, shortcut].concat());
         let sizer = Sizer::new(fit_params, asking.invocation, tool, arguments)?;
-        Planner { sizer, need, brief }.plan()
+        Planner { sizer, need, brief: asking.brief }.plan()
     };
     match plan_with(&need.shortcut) {
         // A few architectures give the shortcut's keys another meaning, and then do not load.

@@ -129,12 +129,10 @@ impl<'a> Sizer<'a> {
 
     /// Its size on one GPU, with `more` options.
     pub fn on_one_gpu(&self, tokens: u64, more: &[&str]) -> Result<Size, String> {
+        let overrides = self.overrides().filter(|_| !self.fit_params.estimates());
         let overrides =
-            self.overrides().into_iter().flat_map(|it| ["-ot".to_owned(), on_first_device(&it)]);
-        self.at(
-            tokens,
-            &[words(["-sm", "none", "-mg", "0"]), words(overrides), words(more)].concat(),
-        )
+            overrides.into_iter().flat_map(|it| ["-ot".to_owned(), on_first_device(&it)]);
+        self.at(tokens, &[self.fit_params.on_one_device(), words(overrides), words(more)].concat())
     }
 
     /// Its size as `placing` places it. 0 tokens is the trained context.
@@ -163,9 +161,12 @@ impl<'a> Sizer<'a> {
             .map(|arguments| {
                 // A draft model follows the main one's context, not its own trained one.
                 let tokens = main.trained_tokens.filter(|_| tokens == 0).unwrap_or(tokens);
-                let arguments =
-                    [arguments, words(["-sm", "none", "-mg", "0", "-c", &tokens.to_string()])]
-                        .concat();
+                let arguments = [
+                    arguments,
+                    self.fit_params.on_one_device(),
+                    words(["-c", &tokens.to_string()]),
+                ]
+                .concat();
                 self.fit_params.table(&arguments, false).map(|it| it.on_gpus().total())
             });
         Ok(Size { draft: draft.transpose()?.unwrap_or(0), main })

@@ -1,0 +1,75 @@
+//! Where a runtime may size a model and plan it. Its programs take GPU memory to do that, so they
+//! are shown only units that have it available.
+
+use crate::{
+    launch::{
+        case::Case,
+        choose::{Candidate, Request, choose},
+        inquiry::Query,
+    },
+    runtimes::need::{Brief, Budget, cost_of_sizing},
+};
+
+impl Case<'_> {
+    /// `bytes` has one figure for each used unit.
+    pub(super) fn budgets(&self, members: &[Candidate], bytes: &[u64]) -> Vec<Budget> {
+        let parts = &self.request.places_of_parts;
+        let budget = |((place, it), &bytes): ((usize, &Candidate), &u64)| Budget {
+            names: parts.iter().filter(|it| it.1 == place).map(|it| it.0.clone()).collect(),
+            takes_layers: !self.request.places_without_layers.contains(&place),
+            unit_id: self.survey.unit_id(it.unit).to_owned(),
+            bytes,
+            room: it.room.bytes(),
+            free: it.room.free(),
+        };
+        self.request.used(members).into_iter().zip(bytes).map(budget).collect()
+    }
+
+    /// Fails if the runtime cannot be kept to these units.
+    pub(super) fn brief(
+        &self,
+        members: &[Candidate],
+        budgets: Vec<Budget>,
+    ) -> Result<Brief, String> {
+        let settings = self.settings_for(members, &self.spread(members, &[]))?;
+        Ok(Brief {
+            budgets,
+            backend: self.build().and(members.first()).map(|it| it.backends[0]),
+            environment: settings.environment,
+            unset: settings.unset.into_iter().collect(),
+        })
+    }
+
+    /// Asks for the model's need if that is unknown, or is an estimate and a GPU now has room for better.
+    pub(super) fn learn_need(&self) -> Result<(), Query> {
+        let answers = self.answers;
+        let is_unasked = answers.need.is_none() && answers.router.is_none();
+        match (is_unasked || answers.is_estimate).then(|| self.brief_for_sizing()) {
+            Some(brief) if is_unasked || !brief.budgets.is_empty() => Err(Query::Need(brief)),
+            _ => Ok(()),
+        }
+    }
+
+    /// For the roomiest unit that the launch could ever use, or for none if each is too full.
+    fn brief_for_sizing(&self) -> Brief {
+        let request =
+            Request { used_places: None, keeps_numbering: false, ..self.request.unhindered() };
+        let mut ever = choose(self.survey, &request, &self.prospects.empty).admitted;
+        let backend_of = |it: &Candidate| self.build().map(|_| it.backends[0]);
+        // The need must hold on any of them, so it has the overhead of the costliest.
+        let backend = ever.iter().map(backend_of).max_by_key(|&it| cost_of_sizing(it)).flatten();
+        for it in &mut ever {
+            let claim = self.prospects.now.get(self.survey.unit_id(it.unit));
+            it.room.claim = claim.copied().unwrap_or_default();
+        }
+        let spare = |it: &Candidate| if it.room.claim.is_exclusive { 0 } else { it.room.bytes() };
+        let roomiest = ever
+            .into_iter()
+            .filter(|it| !self.wishes.wants_cpu && spare(it) >= cost_of_sizing(backend_of(it)))
+            .max_by_key(|it| (backend_of(it) == backend, spare(it)));
+        let (case, members) = (Self { request, ..self.clone() }, Vec::from_iter(roomiest));
+        let budgets = case.budgets(&members, &[0]);
+        let brief = case.brief(&members, budgets.clone());
+        Brief { backend, ..brief.unwrap_or(Brief { budgets, ..Brief::default() }) }
+    }
+}
