@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -98,17 +99,26 @@ class Package(unittest.TestCase):
             whichgpu.discover()
 
     def test_threads_that_lease_at_once_queue(self):
-        # In a new interpreter, whose first use of sysconfig is then in the threads.
+        # In a new interpreter, whose first use of sysconfig is slow enough for threads to meet.
         script = """
-import sys, whichgpu
+import sys, time
 from concurrent.futures import ThreadPoolExecutor
-sys.setswitchinterval(1e-6)
+def slow_down(event, details):
+    if event == "import" and details[0].startswith("_sysconfigdata"):
+        time.sleep(0.5)
+sys.addaudithook(slow_down)
+import whichgpu
 def job(_):
     with whichgpu.lease(need="20GiB", wait=True, timeout=60):
         return sum(it.state == "held" for it in whichgpu.leases())
 print(set(ThreadPoolExecutor(16).map(job, range(16))))
 """
-        self.assertEqual(subprocess.check_output([sys.executable, "-c", script]).strip(), b"{1}")
+        # Laid out as by `pip install --target`, so that every install scheme is looked up.
+        with tempfile.TemporaryDirectory() as target:
+            shutil.copytree(Path(whichgpu.__file__).parent, Path(target, "whichgpu"))
+            Path(target, "bin").symlink_to(whichgpu.binary().parent)
+            printed = subprocess.check_output([sys.executable, "-c", script], cwd=target)
+        self.assertEqual(printed.strip(), b"{1}")
 
     def test_errors_carry_the_commands_message(self):
         with self.assertRaisesRegex(whichgpu.NothingFits, "^nothing holds 1024.0 GiB"):
