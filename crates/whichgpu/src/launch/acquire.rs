@@ -22,7 +22,8 @@ use crate::{
         record::{LEASE_VARIABLE, Record, Share, Want, now},
         standing::Standing,
         store::{
-            Held, folder,
+            Held,
+            folder::{self, LOCK_LIMIT},
             register::Register,
             turn::{DISCOVERY, INQUIRY, Turn},
             unusable,
@@ -31,8 +32,6 @@ use crate::{
     runtimes::allocation::HostBytes,
 };
 
-/// How long a launch stands in line for the lock, unless it was told to wait for longer.
-const LOCK_LIMIT: Duration = Duration::from_secs(15);
 /// A file from further in the future than this does not come from a clock that was set back.
 const CLOCK_SLACK: Duration = Duration::from_secs(3600);
 const BACK_OFF: Duration = Duration::from_millis(100);

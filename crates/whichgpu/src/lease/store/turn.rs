@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    folder::Folder,
+    folder::{Folder, LOCK_LIMIT},
     pulse::{self, Pulse},
 };
 
@@ -51,29 +51,31 @@ impl Turn {
     }
 
     fn try_take(folder: &Arc<Folder>, step: Step) -> io::Result<Option<Self>> {
-        let mut taken = 0;
-        for name in (0..NAMES).map(|number| format!("{number}.{}", step.suffix)) {
-            match folder.open_file(&name) {
-                Ok(file) if folder.is_held(&name, &file) => {
-                    taken += usize::from(file.metadata().is_ok_and(|it| pulse::is_responsive(&it)));
+        let names = || (0..NAMES).map(|number| format!("{number}.{}", step.suffix));
+        let held = |name: &str| folder.open_file(name).ok().filter(|it| folder.is_held(name, it));
+        let is_full = || {
+            let files = names().filter_map(|it| held(&it)?.metadata().ok());
+            files.filter(pulse::is_responsive).nth(step.most_at_once - 1).is_some()
+        };
+        // Taking the lock wakes the queue's watcher, so it looks without it first.
+        if is_full() {
+            return Ok(None);
+        }
+        let _lock = folder.lock(Instant::now() + LOCK_LIMIT);
+        if is_full() {
+            return Ok(None);
+        }
+        for name in names().filter(|it| held(it).is_none()) {
+            folder.remove(&name);
+            match folder.create_held(&name).map(Arc::new) {
+                Ok(file) => {
+                    let file = Some((name, Arc::clone(&file), Pulse::on(&file)));
+                    return Ok(Some(Self { folder: Arc::clone(folder), file }));
                 }
-                leftover => {
-                    leftover.iter().for_each(|_| folder.remove(&name));
-                    match folder.create_held(&name).map(Arc::new) {
-                        Ok(file) => {
-                            let file = Some((name, Arc::clone(&file), Pulse::on(&file)));
-                            return Ok(Some(Self { folder: Arc::clone(folder), file }));
-                        }
-                        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
-                            return Err(error);
-                        }
-                        // Another launch has just taken it.
-                        Err(_) => taken += usize::from(leftover.is_err()),
-                    }
-                }
-            }
-            if taken >= step.most_at_once {
-                return Ok(None);
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                // Another launch was just then trying whether it is held.
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(None),
+                Err(error) => return Err(error),
             }
         }
         Err(io::ErrorKind::AlreadyExists.into())
@@ -83,5 +85,28 @@ impl Turn {
 impl Drop for Turn {
     fn drop(&mut self) {
         self.file.iter().for_each(|(name, ..)| self.folder.remove(name));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+    use super::*;
+
+    #[test]
+    fn launches_that_race_never_share_a_turn() {
+        let (path, inside) = (tempfile::tempdir().unwrap(), AtomicUsize::new(0));
+        let race = || {
+            let folder = Arc::new(Folder::open(path.path()).unwrap());
+            for _ in 0..50 {
+                let turn = std::iter::repeat_with(|| Turn::try_take(&folder, INQUIRY).unwrap());
+                let _turn = turn.flatten().next();
+                assert_eq!(inside.fetch_add(1, SeqCst), 0);
+                thread::yield_now();
+                inside.fetch_sub(1, SeqCst);
+            }
+        };
+        thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(race)));
     }
 }

@@ -21,6 +21,8 @@ pub use self::os::*;
 /// On Unix a lease is held through a descriptor from this one up, as scripts reuse the low ones.
 pub const FIRST_DESCRIPTOR: u16 = 100;
 const MAX_FILE_BYTES: u64 = 256 << 10;
+/// How long a launch stands in line for the lock, unless it was told to wait for longer.
+pub const LOCK_LIMIT: Duration = Duration::from_secs(15);
 /// A lock that does not change hands for this long is held by a stopped process.
 const STUCK_AFTER: Duration = Duration::from_secs(3);
 
