@@ -16,7 +16,6 @@ use crate::{
 pub struct Card<'a> {
     /// Each source's entry for this GPU, the preferred one first. Never empty.
     pub entries: Vec<Entry<'a>>,
-    eliminated_by: Vec<Option<Evidence>>,
     /// Some unmatched entry may also be this GPU, so a driver that seems to be missing may not be.
     pub ambiguous: bool,
     pub id: String,
@@ -36,17 +35,14 @@ pub struct Card<'a> {
 impl<'a> Card<'a> {
     pub(super) fn new(facts: &Facts, group: Group<'a>) -> Self {
         let (pci, luid) = (group.address(), group.first(|entry| entry.luid));
-        let mut members: Vec<_> = group.entries.into_iter().zip(group.eliminated_by).collect();
-        members.sort_by_key(|(entry, _)| entry.preference());
-        let (entries, eliminated_by): (Vec<_>, Vec<_>) = members.into_iter().unzip();
-        let vendor_id = entries.iter().find_map(|entry| entry.vendor_id);
-        let device_id = entries.iter().find_map(|entry| entry.device_id);
+        let Group { mut entries, ambiguous } = group;
+        entries.sort_by_key(Entry::preference);
         let mut card = Self {
-            ambiguous: group.ambiguous,
+            ambiguous,
             id: String::new(),
             name: String::new(),
-            vendor_id,
-            device_id,
+            vendor_id: entries.iter().find_map(|entry| entry.vendor_id),
+            device_id: entries.iter().find_map(|entry| entry.device_id),
             pci,
             luid,
             chip: silicon::identify(&entries),
@@ -55,7 +51,6 @@ impl<'a> Card<'a> {
             memory: Memory::default(),
             impossible_figures: Vec::new(),
             entries,
-            eliminated_by,
         };
         card.name = card
             .entries
@@ -133,7 +128,7 @@ impl<'a> Card<'a> {
         ]
         .into_iter()
         .find_map(|(evidence, holds)| holds.then_some(evidence))
-        .or(self.eliminated_by[at])
+        .or(self.entries[at].eliminated_by)
         .or_else(|| shares(&|a, b| a.uuid.is_some() && a.uuid == b.uuid).then_some(Evidence::Uuid))
     }
 

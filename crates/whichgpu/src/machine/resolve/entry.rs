@@ -6,7 +6,10 @@ use super::{
     Detail,
     quirks::{self, UuidScope},
 };
-use crate::facts::{Api, DriverId, Luid, PciAddress, vendor_id};
+use crate::{
+    Evidence,
+    facts::{Api, DriverId, Luid, PciAddress, vendor_id},
+};
 
 #[derive(Clone, Debug)]
 pub struct Entry<'a> {
@@ -28,6 +31,8 @@ pub struct Entry<'a> {
     pub render_minor: Option<u32>,
     /// It is an SR-IOV virtual function, and `pci` is the address of the GPU that it is part of.
     pub is_virtual_function: bool,
+    /// What it was matched to other entries by, if they have no identifier in common.
+    pub(super) eliminated_by: Option<Evidence>,
 }
 
 /// How far a source is trusted to list each card exactly once, most trusted first.
@@ -68,6 +73,7 @@ impl<'a> Entry<'a> {
             luid: None,
             render_minor: None,
             is_virtual_function: false,
+            eliminated_by: None,
         }
     }
 

@@ -22,8 +22,6 @@ use crate::{
 /// Entries that are one GPU, the most authoritative first.
 pub struct Group<'a> {
     pub entries: Vec<Entry<'a>>,
-    /// For each entry that was matched without a shared identifier, what it was matched by.
-    pub eliminated_by: Vec<Option<Evidence>>,
     /// Some other entry may be this GPU too.
     pub ambiguous: bool,
 }
@@ -99,7 +97,7 @@ fn not_a_gpu(entry: &Entry) -> Option<&'static str> {
 
 impl<'a> Group<'a> {
     fn of(entry: Entry<'a>) -> Self {
-        Self { entries: vec![entry], eliminated_by: vec![None], ambiguous: false }
+        Self { entries: vec![entry], ambiguous: false }
     }
 
     /// A group that was merged into another is left empty until the end of the step.
@@ -140,10 +138,7 @@ impl Grouping<'_> {
 /// Moves the entries of `from` into `into`.
 fn merge(groups: &mut [Group], into: usize, from: usize, by: Option<Evidence>) {
     let Ok([target, source]) = groups.get_disjoint_mut([into, from]) else { return };
-    for group in [&mut *target, &mut *source] {
-        group.eliminated_by.iter_mut().for_each(|own| *own = own.or(by));
-    }
     target.entries.append(&mut source.entries);
-    target.eliminated_by.append(&mut source.eliminated_by);
+    target.entries.iter_mut().for_each(|it| it.eliminated_by = it.eliminated_by.or(by));
     target.ambiguous |= source.ambiguous;
 }
