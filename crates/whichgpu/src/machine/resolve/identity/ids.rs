@@ -1,21 +1,13 @@
 //! Gives each GPU a stable, unique id. `docs/reference/ids.md` says when each form of id changes.
 
-use std::collections::HashMap;
-
+use super::classes;
 use crate::machine::resolve::{Card, names};
 
 pub fn assign_ids(cards: &mut [Card]) {
     for card in cards.iter_mut() {
         card.id = natural_id(card);
     }
-    if cards.len() < 2 {
-        return;
-    }
-    let mut sharers: HashMap<String, Vec<usize>> = HashMap::new();
-    for (at, card) in cards.iter().enumerate() {
-        sharers.entry(card.id.clone()).or_default().push(at);
-    }
-    for mut rows in sharers.into_values().filter(|rows| rows.len() > 1) {
+    for mut rows in classes(cards, |card| Some(card.id.clone())) {
         rows.sort_by_key(|&at| (cards[at].luid.map(|luid| luid.0), at));
         for (number, at) in (1..).zip(rows) {
             // No other id contains `~`, so the suffix cannot cause a new collision.

@@ -1,8 +1,8 @@
 //! Joins entries that have an identifier in common.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::{Doubt, Group, merge};
+use super::{Doubt, Group, classes, merge};
 use crate::{
     Evidence,
     facts::DeviceType,
@@ -30,20 +30,14 @@ pub fn distrust_shared_identifiers(entries: &mut [Entry]) -> Vec<Doubt> {
 
 /// The sets of entries from one source that have the same `key`, although their `witness` shows
 /// that they are different devices.
-fn shared<'a, K: Ord, W: Ord>(
+fn shared<'a, K: Ord, W: PartialEq>(
     entries: &[Entry<'a>],
     key: impl Fn(&Entry<'a>) -> Option<K>,
     witness: impl Fn(&Entry<'a>) -> Option<W>,
 ) -> Vec<Vec<usize>> {
-    let mut buckets: BTreeMap<_, (Vec<usize>, BTreeSet<W>)> = BTreeMap::new();
-    for (at, entry) in entries.iter().enumerate() {
-        if let Some((key, witness)) = key(entry).zip(witness(entry)) {
-            let (members, witnesses) = buckets.entry((entry.lister(), key)).or_default();
-            members.push(at);
-            witnesses.insert(witness);
-        }
-    }
-    buckets.into_values().filter(|(_, seen)| seen.len() > 1).map(|(members, _)| members).collect()
+    let mut sets = classes(entries, |it| witness(it).and(key(it)).map(|key| (it.lister(), key)));
+    sets.retain(|set| differ(set.iter().filter_map(|&at| witness(&entries[at]))));
+    sets
 }
 
 /// Joins groups that share an identifier, the strongest kind first.

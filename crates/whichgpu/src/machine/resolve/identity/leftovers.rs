@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Doubt, Group, Grouping, merge};
+use super::{Doubt, Group, Grouping, classes, merge};
 use crate::{
     Evidence,
     facts::Api,
@@ -32,17 +32,6 @@ pub fn join(grouping: &mut Grouping) {
 
 fn is_system_on_chip(group: &Group) -> bool {
     group.address().is_none() && group.entries.iter().any(Entry::may_be_on_chip)
-}
-
-/// The sets of two or more groups that have the same `key`, as indices into `groups`.
-fn classes<K: Ord>(groups: &[Group], key: impl Fn(&Group) -> Option<K>) -> Vec<Vec<usize>> {
-    let mut classes: BTreeMap<K, Vec<usize>> = BTreeMap::new();
-    if groups.len() > 1 {
-        for (at, key) in groups.iter().enumerate().filter_map(|(at, it)| Some((at, key(it)?))) {
-            classes.entry(key).or_default().push(at);
-        }
-    }
-    classes.into_values().filter(|class| class.len() > 1).collect()
 }
 
 fn by_class<K: Ord>(grouping: &mut Grouping, by: Evidence, key: impl Fn(&Group) -> Option<K>) {

@@ -8,6 +8,8 @@ mod ids;
 mod keys;
 mod leftovers;
 
+use std::collections::BTreeMap;
+
 pub use self::ids::assign_ids;
 use super::{
     Detail, Entry,
@@ -133,6 +135,17 @@ impl Grouping<'_> {
         let entries = self.groups[at].entries.drain(..);
         self.set_aside.extend(entries.map(|entry| SetAside { entry, reason: reason.to_owned() }));
     }
+}
+
+/// The sets of two or more items that have the same `key`, as indices into `items`.
+fn classes<T, K: Ord>(items: &[T], key: impl Fn(&T) -> Option<K>) -> Vec<Vec<usize>> {
+    let mut classes: BTreeMap<K, Vec<usize>> = BTreeMap::new();
+    if items.len() > 1 {
+        for (at, key) in items.iter().enumerate().filter_map(|(at, it)| Some((at, key(it)?))) {
+            classes.entry(key).or_default().push(at);
+        }
+    }
+    classes.into_values().filter(|class| class.len() > 1).collect()
 }
 
 /// Moves the entries of `from` into `into`.
