@@ -120,7 +120,7 @@ impl Machine<'_> {
             api: entry.api,
             index: self.index(entry),
             runtime_name: None,
-            reason: reason.clone(),
+            reason: reason.to_string(),
             capabilities: match entry.detail {
                 Detail::Vulkan(device) => {
                     let mut chip = silicon::identify(std::slice::from_ref(entry));

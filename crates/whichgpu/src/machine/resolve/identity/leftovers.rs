@@ -103,7 +103,8 @@ fn place(grouping: &mut Grouping, class: &[usize], cohort: &Cohort, by: Evidence
     let seniors: Vec<_> =
         seniors.filter(|&at| !is_other_model(&groups[at], &groups[seekers[0]])).collect();
     // The system and management libraries list each card exactly once, so their count is trusted.
-    let is_counted = |&at: &usize| groups[at].authority() <= Some(Authority::Management);
+    let is_counted =
+        |&at: &usize| groups[at].lead().is_some_and(|it| it.authority <= Authority::Management);
     let counted: Vec<_> = seniors.iter().copied().filter(is_counted).collect();
     // A host is a more trusted group that one of these devices could still belong to.
     let is_free = |&at: &usize| {

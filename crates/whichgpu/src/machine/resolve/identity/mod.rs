@@ -31,7 +31,7 @@ pub struct Group<'a> {
 /// An entry that is not counted as a GPU.
 pub struct SetAside<'a> {
     pub entry: Entry<'a>,
-    pub reason: String,
+    pub reason: &'static str,
 }
 
 pub enum Doubt {
@@ -49,18 +49,17 @@ pub struct Grouping<'a> {
 }
 
 pub fn group(facts: &Facts) -> Grouping<'_> {
-    let mut entries = sources::collect(facts);
-    entries.sort_by_cached_key(|it| {
+    let mut listed = sources::collect(facts);
+    listed.sort_by_cached_key(|it| {
         (it.lister(), it.pci, it.uuid, it.luid, it.name, it.device_id, it.position)
     });
-    let mut grouping = Grouping::default();
-    entries.retain(|entry| match not_a_gpu(entry) {
-        Some(reason) => {
-            grouping.set_aside.push(SetAside { entry: entry.clone(), reason: reason.to_owned() });
-            false
+    let (mut grouping, mut entries) = (Grouping::default(), Vec::new());
+    for entry in listed {
+        match not_a_gpu(&entry) {
+            Some(reason) => grouping.set_aside.push(SetAside { entry, reason }),
+            None => entries.push(entry),
         }
-        None => true,
-    });
+    }
     grouping.doubts = keys::distrust_shared_identifiers(&mut entries);
     grouping.groups = entries.into_iter().map(Group::of).collect();
     keys::join(&mut grouping.groups);
@@ -119,10 +118,6 @@ impl<'a> Group<'a> {
         self.entries.iter().map(Entry::lister).min()
     }
 
-    fn authority(&self) -> Option<Authority> {
-        self.lead().map(|lister| lister.authority)
-    }
-
     fn display_only(&self) -> Option<&'static str> {
         let lead = self.entries.first()?;
         let is_bare = self.entries.iter().all(|it| it.lister().authority == Authority::System);
@@ -131,9 +126,9 @@ impl<'a> Group<'a> {
 }
 
 impl Grouping<'_> {
-    fn dismiss(&mut self, at: usize, reason: &str) {
+    fn dismiss(&mut self, at: usize, reason: &'static str) {
         let entries = self.groups[at].entries.drain(..);
-        self.set_aside.extend(entries.map(|entry| SetAside { entry, reason: reason.to_owned() }));
+        self.set_aside.extend(entries.map(|entry| SetAside { entry, reason }));
     }
 }
 
