@@ -51,10 +51,7 @@ pub fn report(facts: &Facts, depth: Depth) -> Report {
             servers,
         }
     });
-    let mut ignored = survey.machine.ignored();
-    for (ignored, set_aside) in ignored.iter_mut().zip(&survey.machine.set_aside) {
-        ignored.runtime_name = survey.listings.runtime_name(&survey.machine, &set_aside.entry);
-    }
+    let ignored = survey.machine.set_aside.iter().map(|it| survey.ignored(it)).collect();
     Report {
         schema: SCHEMA,
         origin: facts.origin,

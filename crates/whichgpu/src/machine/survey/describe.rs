@@ -1,24 +1,18 @@
 //! From resolved cards to the public types, with ggml's verdict on each.
 
+use super::Survey;
 use crate::{
     Gpu, Ignored, Level, Vendor, Verdict, View,
     facts::{Api, SourceId},
     machine::{
         ggml::{capabilities, routes},
-        resolve::{
-            Card, Detail, Entry, Machine, SetAside, activity, memory, quirks, silicon, uuid_text,
-        },
+        resolve::{Card, Detail, Entry, SetAside, activity, memory, quirks, silicon, uuid_text},
     },
 };
 
-impl Machine<'_> {
-    /// Each GPU's views are in the order of its card's entries. Their `runtime_name` is left empty,
-    /// for the caller to fill.
-    pub fn gpus(&self) -> Vec<Gpu> {
-        self.cards.iter().map(|card| self.gpu(card)).collect()
-    }
-
-    fn gpu(&self, card: &Card) -> Gpu {
+impl Survey<'_> {
+    /// Its views are in the order of the card's entries.
+    pub(super) fn describe(&self, card: &Card) -> Gpu {
         let ways = routes::ways(self.facts, card);
         let vulkan = ways.iter().find(|way| way.route.api == Api::Vulkan);
         let working = ways.first().filter(|way| way.route.is_usable());
@@ -88,7 +82,7 @@ impl Machine<'_> {
         View {
             api: entry.api,
             index: self.index(entry),
-            runtime_name: None,
+            runtime_name: self.listings.runtime_name(&self.machine, entry),
             driver: entry.driver.map(str::to_owned),
             driver_version: entry.driver_version(self.facts),
             preferred: at == 0,
@@ -101,25 +95,17 @@ impl Machine<'_> {
     }
 
     fn index(&self, entry: &Entry) -> Option<u32> {
-        entry
-            .index()
-            .filter(|_| self.has_raw_indices() || !matches!(entry.detail, Detail::Vulkan(_)))
+        let is_vulkan = matches!(entry.detail, Detail::Vulkan(_));
+        entry.index().filter(|_| self.machine.has_raw_indices() || !is_vulkan)
     }
 
-    /// The entries that are not GPUs, in the order of `set_aside`. Their `runtime_name` is left
-    /// empty.
-    pub fn ignored(&self) -> Vec<Ignored> {
-        let describe = |SetAside { entry, reason }: &SetAside| Ignored {
-            name: entry.name.map(str::to_owned).unwrap_or_else(|| {
-                format!(
-                    "[{:04x}:{:04x}]",
-                    entry.vendor_id.unwrap_or(0),
-                    entry.device_id.unwrap_or(0)
-                )
-            }),
+    pub fn ignored(&self, SetAside { entry, reason }: &SetAside) -> Ignored {
+        let (maker, model) = (entry.vendor_id.unwrap_or(0), entry.device_id.unwrap_or(0));
+        Ignored {
+            name: entry.name.map_or_else(|| format!("[{maker:04x}:{model:04x}]"), str::to_owned),
             api: entry.api,
             index: self.index(entry),
-            runtime_name: None,
+            runtime_name: self.listings.runtime_name(&self.machine, entry),
             reason: reason.to_string(),
             capabilities: match entry.detail {
                 Detail::Vulkan(device) => {
@@ -130,7 +116,6 @@ impl Machine<'_> {
                 }
                 _ => None,
             },
-        };
-        self.set_aside.iter().map(describe).collect()
+        }
     }
 }

@@ -26,13 +26,9 @@ impl<'a> Survey<'a> {
     pub fn new(facts: &'a Facts) -> Self {
         let machine = Machine::resolve(facts);
         let listings = Listings::new(&machine);
-        let mut gpus = machine.gpus();
-        for (gpu, card) in gpus.iter_mut().zip(&machine.cards) {
-            for (view, entry) in gpu.views.iter_mut().zip(&card.entries) {
-                view.runtime_name = listings.runtime_name(&machine, entry);
-            }
-        }
-        Self { facts, machine, gpus, listings }
+        let mut survey = Self { facts, machine, gpus: Vec::new(), listings };
+        survey.gpus = survey.machine.cards.iter().map(|card| survey.describe(card)).collect();
+        survey
     }
 
     pub fn rows(&self) -> impl Iterator<Item = (usize, &Card<'a>, &Gpu)> {
