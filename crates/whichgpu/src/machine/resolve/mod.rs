@@ -47,15 +47,4 @@ impl<'a> Machine<'a> {
     pub fn has_raw_indices(&self) -> bool {
         self.facts.vulkan.as_ref().is_some_and(|it| !it.unordered && it.settings.is_empty())
     }
-
-    /// For each device in the Vulkan loader's list, its GPU's row in the report.
-    pub fn vulkan_owners(&self) -> Vec<Option<usize>> {
-        let mut owners = vec![None; self.facts.vulkan_devices().len()];
-        for (row, card) in self.cards.iter().enumerate() {
-            for (position, _) in card.vulkan_devices() {
-                owners[position] = Some(row);
-            }
-        }
-        owners
-    }
 }

@@ -170,8 +170,7 @@ impl Listings {
         Self {
             cuda: cuda(machine).indexed(),
             rocm: rocm(machine).indexed(),
-            sycl: sycl::listing(machine.facts, slots(machine, Api::Sycl).map(|it| it.0).collect())
-                .indexed(),
+            sycl: sycl::listing(machine.facts, in_order(machine, Api::Sycl)).indexed(),
             vulkan: vulkan(machine).indexed(),
         }
     }
@@ -216,6 +215,13 @@ fn slots<'m, 'a>(
         let part = row.and_then(|row| compute_partition(&machine.cards[row], entry));
         (Slot { row, position: entry.position, part }, entry)
     })
+}
+
+/// An API's devices, in the order of its own list.
+fn in_order(machine: &Machine, api: Api) -> Vec<Slot> {
+    let mut all: Vec<_> = slots(machine, api).map(|(slot, _)| slot).collect();
+    all.sort_by_key(|slot| slot.position);
+    all
 }
 
 /// The place of an entry's KFD node among the card's partitions.
@@ -340,8 +346,7 @@ fn vulkan(machine: &Machine) -> Listing {
         let visible = mask.is_some_and(names_no_index).then(Vec::new);
         return Listing { variable, visible, ..Listing::default() };
     }
-    let owners = machine.vulkan_owners().into_iter().enumerate();
-    let all: Vec<_> = owners.map(|(position, row)| Slot { row, position, part: None }).collect();
+    let all = in_order(machine, Api::Vulkan);
     if routes::outdated_loader(facts).is_some() {
         return Listing { all, visible: Some(Vec::new()), ordered: true, ..Listing::default() };
     }

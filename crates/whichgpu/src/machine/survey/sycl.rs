@@ -12,8 +12,7 @@ pub fn has_one_numbering(facts: &Facts) -> bool {
     facts.level_zero_devices().windows(2).all(|pair| pair[0].driver == pair[1].driver)
 }
 
-pub(super) fn listing(facts: &Facts, mut all: Vec<Slot>) -> Listing {
-    all.sort_by_key(|slot| slot.position);
+pub(super) fn listing(facts: &Facts, all: Vec<Slot>) -> Listing {
     let set = |name| facts.variable(name).filter(|it| !it.is_empty() && !all.is_empty());
     let (mut visible, mut variable) = (Some(all.clone()), None);
     if let Some(mask) = set(AFFINITY_VARIABLE).filter(|&it| it != "default") {
