@@ -130,20 +130,12 @@ impl Listing {
                 }
                 _ if token.is_empty() || token == "-1" => break,
                 found => {
+                    let range = format!("is out of range, with {} to choose from", offered.len());
                     let problem = match (found, ordinal) {
                         (Some(_), _) => "repeats a device".to_owned(),
-                        (_, Some(_)) => {
-                            let stacked = if is_stacked {
-                                ", as it counts within the other mask"
-                            } else {
-                                ""
-                            };
-                            format!(
-                                "is out of range, with {} to choose from{stacked}",
-                                offered.len()
-                            )
-                        }
-                        _ => "names no device here".to_owned(),
+                        (_, None) => "names no device here".to_owned(),
+                        _ if is_stacked => range + ", as it counts within the other mask",
+                        _ => range,
                     };
                     self.fault =
                         Some(format!("`{token}` in {variable} {problem}, and the list ends there"));
