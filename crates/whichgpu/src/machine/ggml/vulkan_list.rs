@@ -1,8 +1,6 @@
 //! Which Vulkan devices ggml lists, and in what order (`ggml_vk_instance_init`). This is a model of
 //! its behaviour, faults included, and not our opinion.
 
-use std::collections::HashMap;
-
 use crate::{
     facts::{DeviceType, DriverId, VulkanDevice},
     machine::resolve::{offer, quirks},
@@ -12,43 +10,33 @@ pub const VARIABLE: &str = "GGML_VK_VISIBLE_DEVICES";
 
 /// The places of `Vulkan0`, `Vulkan1` and so on in Vulkan's own list. `None` if the facts do not say.
 pub fn default_list(devices: &[VulkanDevice]) -> Option<Vec<usize>> {
-    let mut kept = vec![false; devices.len()];
-    let mut holders: HashMap<Key, Vec<usize>> = HashMap::new();
+    let mut list: Vec<usize> = Vec::new();
     for (index, device) in devices.iter().enumerate() {
         if !matches!(device.device_type?, DeviceType::Discrete | DeviceType::Integrated)
             || !offer::storage_16bit(device)?
         {
             continue;
         }
-        let keys =
-            || device.uuid.map(Key::Uuid).into_iter().chain(device.luid.map(|it| Key::Luid(it.0)));
-        let is_moltenvk = |it: &VulkanDevice| it.driver_id == Some(DriverId::MOLTENVK);
-        let is_twin = |&&other: &&usize| {
-            kept[other] && !(is_moltenvk(device) && is_moltenvk(&devices[other]))
-        };
         // When a better driver replaces its twin, ggml appends it, so Vulkan's order is kept.
-        let twin = keys().filter_map(|key| holders.get(&key)?.iter().find(is_twin)).min().copied();
-        if let Some(twin) = twin {
-            let vendor = devices[twin].vendor_id;
-            if priority(vendor, device) >= priority(vendor, &devices[twin]) {
+        if let Some(place) = list.iter().position(|&other| are_twins(device, &devices[other])) {
+            let twin = &devices[list[place]];
+            if priority(twin.vendor_id, device) >= priority(twin.vendor_id, twin) {
                 continue;
             }
-            kept[twin] = false;
+            list.remove(place);
         }
-        kept[index] = true;
-        keys().for_each(|key| holders.entry(key).or_default().push(index));
+        list.push(index);
     }
-    let list: Vec<_> = (0..devices.len()).filter(|&index| kept[index]).collect();
     let last_resort = || {
         devices.iter().position(|it| it.device_type != Some(DeviceType::Cpu)).into_iter().collect()
     };
     Some(if list.is_empty() { last_resort() } else { list })
 }
 
-#[derive(PartialEq, Eq, Hash)]
-enum Key {
-    Uuid(uuid::Uuid),
-    Luid(u64),
+/// Whether ggml takes two devices for one GPU.
+fn are_twins(a: &VulkanDevice, b: &VulkanDevice) -> bool {
+    let share_an_id = a.uuid.is_some() && a.uuid == b.uuid || a.luid.is_some() && a.luid == b.luid;
+    share_an_id && [a.driver_id, b.driver_id] != [Some(DriverId::MOLTENVK); 2]
 }
 
 /// Which of two drivers for one GPU ggml keeps: the lower. Dozen beats any driver that is not in ggml's table.
