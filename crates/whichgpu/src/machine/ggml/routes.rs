@@ -39,8 +39,10 @@ struct Judgement {
 }
 
 impl Judgement {
-    fn open(level: Level, fast_path: &'static str, reason: impl Into<String>) -> Self {
-        Self { level, fast_path: Some(fast_path), reason: reason.into() }
+    /// `what` is what ggml does through the API, such as "uses fp16 kernels".
+    fn open(api: Api, level: Level, fast_path: &'static str, what: &str) -> Self {
+        let reason = format!("Through {}, ggml {what}.", api.title());
+        Self { level, fast_path: Some(fast_path), reason }
     }
 
     fn closed(level: Level, reason: impl Into<String>) -> Self {
@@ -69,15 +71,13 @@ fn way_through<'c, 'a>(
         }
         _ => return None,
     };
-    let judgement = match obstacle(facts, card, entry, &capabilities) {
-        Some(reason) => Judgement::closed(Level::Unusable, reason),
-        None if api == Api::Vulkan => match entry.detail {
-            Detail::Vulkan(device) if offer::matrix2(device).is_none() => {
-                judge_without_matrix2(facts, card, device)
-            }
-            _ => judge_vulkan(&capabilities),
-        },
-        None => judge_compute(api, &capabilities),
+    let judgement = match (obstacle(facts, card, entry, &capabilities), entry.detail) {
+        (Some(reason), _) => Judgement::closed(Level::Unusable, reason),
+        (_, Detail::Vulkan(device)) if offer::matrix2(device).is_none() => {
+            judge_without_matrix2(facts, card, device)
+        }
+        _ if api == Api::Vulkan => judge_vulkan(&capabilities),
+        _ => judge_compute(api, &capabilities),
     };
     let flags = capabilities.ggml.as_ref().map(|ggml| (ggml.fp16, ggml.bf16, ggml.integer_dot));
     let (fp16, bf16, integer_dot) =
@@ -177,6 +177,7 @@ fn judge_vulkan(capabilities: &Capabilities) -> Judgement {
         if ggml.shapes_checked { "" } else { ", if the driver has the usual matrix shapes" };
     let attention_too =
         matches!(ggml.flash_attention_path, Some(KernelPath::Coopmat | KernelPath::Coopmat2));
+    let open = |level, path, what: &str| Judgement::open(Api::Vulkan, level, path, what);
     match ggml.matrix_path {
         Some(path @ (KernelPath::Coopmat | KernelPath::Coopmat2)) => {
             let (level, what) = match capabilities.silicon.matrix_units {
@@ -188,20 +189,10 @@ fn judge_vulkan(capabilities: &Capabilities) -> Judgement {
                 _ if ggml.flash_attention_path.is_none() => (Level::Good, "matrix cores"),
                 _ => (Level::Good, "matrix cores, though not for flash attention"),
             };
-            Judgement::open(
-                level,
-                path.as_str(),
-                format!("Through Vulkan, ggml uses {what}{presumed}."),
-            )
+            open(level, path.as_str(), &format!("uses {what}{presumed}"))
         }
-        Some(KernelPath::Fp16) => Judgement::open(
-            Level::Ok,
-            "fp16",
-            "Through Vulkan, ggml uses fp16 shaders and no matrix cores.",
-        ),
-        Some(_) => {
-            Judgement::open(Level::Slow, "fp32", "Through Vulkan, ggml has only fp32 shaders.")
-        }
+        Some(KernelPath::Fp16) => open(Level::Ok, "fp16", "uses fp16 shaders and no matrix cores"),
+        Some(_) => open(Level::Slow, "fp32", "has only fp32 shaders"),
         None => Judgement::closed(
             Level::Unknown,
             "Vulkan lists it, but the input does not show the features by which ggml chooses its kernels.",
@@ -221,33 +212,27 @@ fn judge_without_matrix2(facts: &Facts, card: &Card, device: &VulkanDevice) -> J
 }
 
 fn judge_compute(api: Api, capabilities: &Capabilities) -> Judgement {
-    let through = |what: &str| format!("Through {}, ggml {what}.", api.title());
+    let open = |level, path, what| Judgement::open(api, level, path, what);
     match (api, capabilities.matrix_cores, capabilities.fp16) {
-        (Api::Cuda, Some(true), _) => Judgement::open(
-            Level::Best,
-            "tensor cores",
-            through("uses tensor cores, for flash attention too"),
-        ),
-        (Api::Rocm, Some(true), _) => Judgement::open(
-            Level::Good,
-            "matrix cores",
-            through("uses matrix cores; for flash attention that depends on the build"),
-        ),
-        (Api::Sycl, Some(true), Some(true)) => Judgement::open(
-            Level::Good,
-            "matrix cores",
-            through("uses matrix cores by way of Intel's libraries, in a build for fp16"),
-        ),
-        (Api::Metal, ..) => Judgement::open(Level::Ok, "metal", through("uses fp16 kernels")),
-        (_, None, Some(true)) => Judgement::open(
-            Level::Ok,
-            "fp16",
-            through("uses fp16, and tensor cores if this model has them"),
-        ),
-        (_, _, Some(true)) => {
-            Judgement::open(Level::Ok, "fp16", through("uses fp16 and no matrix cores"))
+        (Api::Cuda, Some(true), _) => {
+            open(Level::Best, "tensor cores", "uses tensor cores, for flash attention too")
         }
-        (_, _, Some(false)) => Judgement::open(Level::Slow, "fp32", through("has no fast fp16")),
+        (Api::Rocm, Some(true), _) => open(
+            Level::Good,
+            "matrix cores",
+            "uses matrix cores; for flash attention that depends on the build",
+        ),
+        (Api::Sycl, Some(true), Some(true)) => open(
+            Level::Good,
+            "matrix cores",
+            "uses matrix cores by way of Intel's libraries, in a build for fp16",
+        ),
+        (Api::Metal, ..) => open(Level::Ok, "metal", "uses fp16 kernels"),
+        (_, None, Some(true)) => {
+            open(Level::Ok, "fp16", "uses fp16, and tensor cores if this model has them")
+        }
+        (_, _, Some(true)) => open(Level::Ok, "fp16", "uses fp16 and no matrix cores"),
+        (_, _, Some(false)) => open(Level::Slow, "fp32", "has no fast fp16"),
         (_, _, None) => Judgement::closed(
             Level::Unknown,
             format!("{} lists it, but nothing says what it can do.", api.title()),
