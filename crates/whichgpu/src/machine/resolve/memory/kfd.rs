@@ -60,9 +60,7 @@ pub(super) fn within_visible_partitions(card: &Card, whole: Reading) -> Reading 
     let visible = banks.reduce(|a, b| Some(a?.saturating_add(b?))).flatten();
     match visible.zip(whole.sum(|pool| pool.total_bytes)) {
         Some((banks, total)) if banks > 0 && is_well_above(total, banks) => {
-            let (pool, pooled) = (Some(Pool::new(banks, None)), card.kind == Kind::Integrated);
-            let (dedicated, shared) = if pooled { (None, pool) } else { (pool, None) };
-            Reading { source: "kfd", dedicated, shared, pooled, ..whole }
+            Reading::single(card, "kfd", whole.scope, Pool::new(banks, None))
         }
         _ => whole,
     }

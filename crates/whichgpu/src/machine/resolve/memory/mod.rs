@@ -27,6 +27,13 @@ struct Reading {
 }
 
 impl Reading {
+    /// A reading of a single pool, which is RAM on an integrated GPU.
+    fn single(card: &Card, source: &'static str, scope: Scope, pool: Pool) -> Self {
+        let pooled = card.kind == Kind::Integrated;
+        let (dedicated, shared) = if pooled { (None, Some(pool)) } else { (Some(pool), None) };
+        Self { source, scope, dedicated, shared, pooled }
+    }
+
     /// The sum over its pools, unknown if any part is.
     fn sum(&self, part: fn(Pool) -> Option<u64>) -> Option<u64> {
         let pools = [self.dedicated, self.shared].into_iter().flatten();
@@ -89,7 +96,6 @@ pub(super) fn room_if_alone(card: &Card) -> Option<u64> {
 /// The part of the card's memory that a program can use through this entry's API.
 pub fn reach(card: &Card, entry: &Entry) -> Pool {
     let memory = &card.memory;
-    let whole = Pool { total_bytes: memory.total_bytes, free_bytes: memory.free_bytes };
     match entry.detail {
         Detail::Vulkan(device) => match heaps::pool(device, card.kind, &mut Vec::new()) {
             Some(Pool { total_bytes: Some(total), free_bytes: by_budget })
@@ -107,9 +113,9 @@ pub fn reach(card: &Card, entry: &Entry) -> Pool {
         }
         Detail::Kfd(node) if card.kind == Kind::Integrated => kfd::apu_pool(card, node),
         Detail::LevelZero(_) => readings::level_zero_total(card)
-            .map_or(whole, |total| Pool::new(total, memory.free_bytes)),
+            .map_or(memory.whole(), |total| Pool::new(total, memory.free_bytes)),
         Detail::Logged(device) => logged_pool(device, &mut Vec::new()),
-        _ => whole,
+        _ => memory.whole(),
     }
 }
 

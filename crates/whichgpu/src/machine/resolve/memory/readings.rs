@@ -36,18 +36,6 @@ impl Reader<'_, '_> {
         self.card.kind == Kind::Integrated
     }
 
-    /// A reading of a single pool, which is RAM on an integrated GPU.
-    fn single(&self, source: &'static str, scope: Scope, pool: Pool) -> Reading {
-        let pooled = self.is_integrated();
-        Reading {
-            source,
-            scope,
-            dedicated: (!pooled).then_some(pool),
-            shared: pooled.then_some(pool),
-            pooled,
-        }
-    }
-
     /// A pool from its total and its use. Use above the total is noted as impossible.
     fn less_use(&mut self, source: &str, total: u64, used: Option<u64>) -> Pool {
         if let Some(used) = used.filter(|&used| used > total && total > 0) {
@@ -83,7 +71,7 @@ impl Reader<'_, '_> {
             && !self.card.is_asleep();
         let ram = self.facts.host.ram;
         let pool = Pool::new(ram.total_bytes.filter(|_| applies)?, ram.available_bytes);
-        Some(self.single("meminfo", Scope::System, pool))
+        Some(Reading::single(self.card, "meminfo", Scope::System, pool))
     }
 
     fn nvml(&mut self) -> Option<Reading> {
@@ -101,7 +89,8 @@ impl Reader<'_, '_> {
             let (free, total) = (readable(free), readable(total));
             self.impossible.push(format!("NVML reports {free} free of {total}"));
         }
-        Some(self.single("nvml", Scope::System, Pool::new(total, (free <= total).then_some(free))))
+        let pool = Pool::new(total, (free <= total).then_some(free));
+        Some(Reading::single(self.card, "nvml", Scope::System, pool))
     }
 
     fn amdgpu(&mut self) -> Option<Reading> {
@@ -129,7 +118,7 @@ impl Reader<'_, '_> {
         });
         // Without privileges both drivers say that nothing is used.
         let pool = (total > 0).then(|| self.less_use(source, total, (used > 0).then_some(used)))?;
-        Some(self.single(source, Scope::System, pool))
+        Some(Reading::single(self.card, source, Scope::System, pool))
     }
 
     fn metal(&self) -> Option<Reading> {
@@ -146,7 +135,8 @@ impl Reader<'_, '_> {
         };
         // Metal's working set is only a recommended limit, so use can exceed it.
         let pool = Pool::new(total, used.map(|used| total.saturating_sub(used)));
-        Some(self.single(if used.is_some() { "metal+iokit" } else { "metal" }, Scope::System, pool))
+        let source = if used.is_some() { "metal+iokit" } else { "metal" };
+        Some(Reading::single(self.card, source, Scope::System, pool))
     }
 
     fn vulkan(&mut self) -> Option<Reading> {
@@ -155,16 +145,13 @@ impl Reader<'_, '_> {
             .filter_map(|(_, it)| heaps::pool(it, self.card.kind, self.impossible))
             .collect();
         let pool = *pools.iter().find(|pool| pool.free_bytes.is_some()).or(pools.first())?;
-        Some(self.single(
-            if pool.free_bytes.is_some() { "vulkan-budget" } else { "vulkan" },
-            Scope::Process,
-            pool,
-        ))
+        let source = if pool.free_bytes.is_some() { "vulkan-budget" } else { "vulkan" };
+        Some(Reading::single(self.card, source, Scope::Process, pool))
     }
 
     fn level_zero(&self) -> Option<Reading> {
         let pool = Pool::new(level_zero_total(self.card)?, None);
-        Some(self.single("level-zero", Scope::System, pool))
+        Some(Reading::single(self.card, "level-zero", Scope::System, pool))
     }
 
     fn log(&mut self) -> Option<Reading> {
@@ -178,7 +165,7 @@ impl Reader<'_, '_> {
         let &(api, pool) = pools.first().filter(|(_, pool)| *pool != Pool::default())?;
         let scope =
             if matches!(api, Some(Api::Cuda | Api::Rocm)) { Scope::System } else { Scope::Process };
-        Some(self.single("log", scope, pool))
+        Some(Reading::single(self.card, "log", scope, pool))
     }
 }
 
