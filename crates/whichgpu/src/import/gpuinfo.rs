@@ -5,24 +5,17 @@ use serde_json::Value;
 use super::{
     Dump,
     device::{DeviceBuilder, number},
-    json::Document,
     os_named,
 };
 use crate::facts::{Heap, Origin};
 
-pub(super) fn read(document: &Document, truncated: bool) -> Option<Dump> {
+pub(super) fn read(document: &Value, truncated: bool) -> Option<Dump> {
     let mut builder = DeviceBuilder::default();
-    for part in [
-        &document.properties,
-        &document.core11,
-        &document.core12,
-        &document.core13,
-        &document.properties_core12,
-    ] {
-        builder.set_json("", "", part);
+    for part in ["properties", "core11", "core12", "core13", "propertiesCore12"] {
+        builder.set_json("", "", &document[part]);
     }
     for (list, value) in [("deviceproperties2", "value"), ("devicefeatures2", "supported")] {
-        for item in items(&document.extended[list]) {
+        for item in items(&document["extended"][list]) {
             if let Some((extension, name)) = item["extension"].as_str().zip(item["name"].as_str()) {
                 builder.set_json(extension, name, &item[value]);
             }
@@ -31,10 +24,10 @@ pub(super) fn read(document: &Document, truncated: bool) -> Option<Dump> {
     let names = |all: &Vec<Value>| {
         all.iter().map(|it| Some(it["extensionName"].as_str()?.to_owned())).collect()
     };
-    builder.device.extensions = document.extensions.as_array().and_then(names);
-    builder.device.heaps = heaps(&document.memory).unwrap_or_default();
+    builder.device.extensions = document["extensions"].as_array().and_then(names);
+    builder.device.heaps = heaps(&document["memory"]).unwrap_or_default();
     let device = builder.finish().filter(|device| truncated || device.vendor_id.is_some())?;
-    let os = document.environment["name"].as_str().and_then(os_named);
+    let os = document["environment"]["name"].as_str().and_then(os_named);
     Some(Dump {
         origin: Origin::Gpuinfo,
         os,

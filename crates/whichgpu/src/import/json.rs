@@ -1,30 +1,11 @@
 //! Finds the JSON in what was pasted, mends it if it is cut, and tells which format it is.
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{bounded, gpuinfo, profile};
 use crate::facts::Facts;
 
 /// The members that either format is read from. The rest, which is most of a file, is skipped.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Document {
-    pub capabilities: Value,
-    pub profiles: Value,
-    pub core11: Value,
-    pub core12: Value,
-    pub core13: Value,
-    #[serde(rename = "propertiesCore12")]
-    pub properties_core12: Value,
-    pub environment: Value,
-    pub extended: Value,
-    pub extensions: Value,
-    pub memory: Value,
-    pub properties: Value,
-    gpus: Option<serde::de::IgnoredAny>,
-}
-
 const MEMBERS: &[&str] = &[
     "capabilities",
     "profiles",
@@ -59,15 +40,14 @@ pub fn embedded_object(text: &str) -> Option<&str> {
 
 /// `None` if the text holds no JSON. An error says why the JSON that it holds cannot be used.
 pub fn parse(text: &str) -> Option<Result<Facts, String>> {
-    let object = embedded_object(text).filter(|_| !is_array(text));
-    let Some(object) = object else { return is_array(text).then(|| Err(other_json(text))) };
-    let read =
-        |json| bounded::read(json, Some(MEMBERS), &bounded::DUMP).and_then(Document::deserialize);
-    let mended;
+    if is_array(text) {
+        return Some(Err(other_json(text)));
+    }
+    let object = embedded_object(text)?;
+    let read = |json: &str| bounded::read(json, Some(MEMBERS), &bounded::DUMP);
     let (document, truncated) = match read(object) {
         Err(error) if error.is_eof() => {
-            mended = close_at_last_value(object);
-            (read(&mended).unwrap_or_default(), true)
+            (read(&close_at_last_value(object)).unwrap_or_default(), true)
         }
         Err(error) if is_too_deep(&error) => return Some(Err(TOO_DEEP.to_owned())),
         Err(error) if error.to_string().starts_with(bounded::TOO_MANY) => {
@@ -84,7 +64,7 @@ pub fn parse(text: &str) -> Option<Result<Facts, String>> {
     };
     let dump = profile::read(&document, truncated).or_else(|| gpuinfo::read(&document, truncated));
     Some(dump.map(Facts::from).ok_or_else(|| match other_json(object) {
-        _ if document.gpus.is_some() => {
+        _ if !document["gpus"].is_null() => {
             "this is whichgpu's report, not the facts behind it: use `whichgpu record`".to_owned()
         }
         cause if truncated && cause != TOO_DEEP => {

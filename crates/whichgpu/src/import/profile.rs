@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Dump, device::DeviceBuilder, json::Document, os_named};
+use super::{Dump, device::DeviceBuilder, os_named};
 use crate::facts::{Origin, VulkanDevice};
 
-pub(super) fn read(document: &Document, truncated: bool) -> Option<Dump> {
-    let profiles = || document.profiles.as_object().into_iter().flat_map(|all| all.values());
+pub(super) fn read(document: &Value, truncated: bool) -> Option<Dump> {
+    let profiles = || document["profiles"].as_object().into_iter().flat_map(|all| all.values());
     // "<device> driver <version>[ on <system>]"
     let label =
         profiles().next().and_then(|profile| profile["label"].as_str()?.rsplit_once(" driver "));
-    let blocks = document.capabilities.as_object()?;
+    let blocks = document["capabilities"].as_object()?;
     let mut devices: Vec<_> = blocks.values().filter_map(device).collect();
     // A profile of requirements, such as Khronos' roadmap, names no vendor.
     devices.retain(|device| device.vendor_id.is_some() || truncated);
