@@ -3,13 +3,12 @@
 use serde_json::Value;
 
 use super::{
-    Dump,
     device::{DeviceBuilder, number},
-    os_named,
+    dump_facts, os_named, unordered,
 };
-use crate::facts::{Heap, Origin};
+use crate::facts::{Facts, Heap, Origin};
 
-pub(super) fn read(document: &Value, truncated: bool) -> Option<Dump> {
+pub(super) fn read(document: &Value, truncated: bool) -> Option<Facts> {
     let mut builder = DeviceBuilder::default();
     for part in ["properties", "core11", "core12", "core13", "propertiesCore12"] {
         builder.set_json("", "", &document[part]);
@@ -28,13 +27,7 @@ pub(super) fn read(document: &Value, truncated: bool) -> Option<Dump> {
     builder.device.heaps = heaps(&document["memory"]).unwrap_or_default();
     let device = builder.finish().filter(|device| truncated || device.vendor_id.is_some())?;
     let os = document["environment"]["name"].as_str().and_then(os_named);
-    Some(Dump {
-        origin: Origin::Gpuinfo,
-        os,
-        loader_version: None,
-        devices: vec![device],
-        truncated,
-    })
+    Some(dump_facts(Origin::Gpuinfo, os, unordered(vec![device]), truncated))
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

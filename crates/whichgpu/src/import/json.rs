@@ -63,7 +63,7 @@ pub fn parse(text: &str) -> Option<Result<Facts, String>> {
         Ok(document) => (document, false),
     };
     let dump = profile::read(&document, truncated).or_else(|| gpuinfo::read(&document, truncated));
-    Some(dump.map(Facts::from).ok_or_else(|| match other_json(object) {
+    Some(dump.ok_or_else(|| match other_json(object) {
         _ if !document["gpus"].is_null() => {
             "this is whichgpu's report, not the facts behind it: use `whichgpu record`".to_owned()
         }

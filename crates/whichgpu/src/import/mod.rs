@@ -15,7 +15,7 @@ use std::{fs::File, io::Read, path::Path};
 
 use crate::{
     Error,
-    facts::{Cause, Facts, Origin, Os, SourceId, Status, Version, VulkanDevice, VulkanFacts},
+    facts::{Cause, Facts, Origin, Os, SourceId, Status, VulkanDevice, VulkanFacts},
     runtimes::log::{envelope, parse as log},
 };
 
@@ -115,24 +115,16 @@ fn unrecognised(text: &str) -> &'static str {
 }
 
 /// The facts that a Vulkan dump gives, whatever its format.
-struct Dump {
-    origin: Origin,
-    os: Option<Os>,
-    loader_version: Option<Version>,
-    devices: Vec<VulkanDevice>,
-    truncated: bool,
+fn dump_facts(origin: Origin, os: Option<Os>, vulkan: VulkanFacts, truncated: bool) -> Facts {
+    let mut facts = Facts { vulkan: Some(vulkan), truncated, ..Facts::new(origin) };
+    facts.host.os = os;
+    facts.set_source(SourceId::Vulkan, Status::Ok, None);
+    facts
 }
 
-impl From<Dump> for Facts {
-    fn from(Dump { origin, os, loader_version, devices, truncated }: Dump) -> Self {
-        // The JSON formats hold one device, and do not say where it stood in the list.
-        let unordered = origin != Origin::Vulkaninfo;
-        let vulkan = VulkanFacts { loader_version, devices, unordered, ..VulkanFacts::default() };
-        let mut facts = Self { vulkan: Some(vulkan), truncated, ..Self::new(origin) };
-        facts.host.os = os;
-        facts.set_source(SourceId::Vulkan, Status::Ok, None);
-        facts
-    }
+/// The JSON formats hold one device, and do not say where it stood in the list.
+fn unordered(devices: Vec<VulkanDevice>) -> VulkanFacts {
+    VulkanFacts { devices, unordered: true, ..VulkanFacts::default() }
 }
 
 /// From gpuinfo's name for a system, which for Linux is the distribution's.

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Dump, device::DeviceBuilder, os_named};
-use crate::facts::{Origin, VulkanDevice};
+use super::{device::DeviceBuilder, dump_facts, os_named, unordered};
+use crate::facts::{Facts, Origin, VulkanDevice};
 
-pub(super) fn read(document: &Value, truncated: bool) -> Option<Dump> {
+pub(super) fn read(document: &Value, truncated: bool) -> Option<Facts> {
     let profiles = || document["profiles"].as_object().into_iter().flat_map(|all| all.values());
     // "<device> driver <version>[ on <system>]"
     let label =
@@ -25,13 +25,7 @@ pub(super) fn read(document: &Value, truncated: bool) -> Option<Dump> {
         only.driver_version_text = Some(version.to_owned());
     }
     let os = system.and_then(os_named);
-    (!devices.is_empty()).then_some(Dump {
-        origin: Origin::Profile,
-        os,
-        loader_version: None,
-        devices,
-        truncated,
-    })
+    (!devices.is_empty()).then(|| dump_facts(Origin::Profile, os, unordered(devices), truncated))
 }
 
 fn device(block: &Value) -> Option<VulkanDevice> {

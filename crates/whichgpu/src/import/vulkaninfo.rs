@@ -5,12 +5,13 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Dump, MAX_DEVICES,
+    MAX_DEVICES,
     device::{DeviceBuilder, dotted, number},
+    dump_facts,
 };
 use crate::{
     Error,
-    facts::{Facts, Heap, Origin, Os, Version, VulkanDevice},
+    facts::{Facts, Heap, Origin, Os, Version, VulkanDevice, VulkanFacts},
 };
 
 /// The last member of each core feature structure. A dump that has the version's properties is cut
@@ -120,10 +121,9 @@ fn parse_one(text: &str) -> Result<Option<Facts>, Error> {
     if devices.is_empty() && loader_version.is_none() {
         return Ok(None);
     }
-    let mut facts =
-        Facts::from(Dump { origin: Origin::Vulkaninfo, os, loader_version, devices, truncated });
-    facts.vulkan.iter_mut().for_each(|it| it.unordered = lacks_top);
-    Ok(Some(facts))
+    let vulkan =
+        VulkanFacts { loader_version, devices, unordered: lacks_top, ..VulkanFacts::default() };
+    Ok(Some(dump_facts(Origin::Vulkaninfo, os, vulkan, truncated)))
 }
 
 #[derive(Clone, Default)]
