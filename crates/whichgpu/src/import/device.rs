@@ -23,6 +23,11 @@ pub fn number<T: TryFrom<u64>>(text: &str) -> Option<T> {
     value.ok()?.try_into().ok()
 }
 
+/// A JSON number, or a string that holds one. gpuinfo's sizes are either.
+pub fn integer(value: &Value) -> Option<u64> {
+    value.as_u64().or_else(|| number(value.as_str()?))
+}
+
 fn flag(text: &str) -> Option<bool> {
     match text {
         "true" | "1" => Some(true),
@@ -161,8 +166,7 @@ impl DeviceBuilder {
                 members.iter().for_each(|(name, it)| self.set_json(key, name, it))
             }
             Value::Array(bytes) if key.ends_with("UID") => {
-                let byte =
-                    |it: &Value| u8::try_from(it.as_u64().or_else(|| number(it.as_str()?))?).ok();
+                let byte = |it| u8::try_from(integer(it)?).ok();
                 let digits: Option<String> =
                     bytes.iter().map(|it| Some(format!("{:02x}", byte(it)?))).collect();
                 self.set(structure, key, &digits.unwrap_or_default());
@@ -173,6 +177,13 @@ impl DeviceBuilder {
             Value::String(text) => self.set(structure, key, text),
             Value::Bool(_) | Value::Number(_) => self.set(structure, key, &value.to_string()),
             Value::Object(_) | Value::Null => {}
+        }
+    }
+
+    /// Adds a memory type to its heap, if the dump gives both that heap and the type's flags.
+    pub fn add_memory_type(&mut self, heap: Option<usize>, flags: Option<u32>) {
+        if let Some(heap) = heap.and_then(|at| self.device.heaps.get_mut(at)) {
+            heap.memory_types.extend(flags);
         }
     }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    device::{DeviceBuilder, number},
+    device::{DeviceBuilder, integer},
     dump_facts, os_named, unordered,
 };
 use crate::facts::{Facts, Heap, Origin};
@@ -24,7 +24,12 @@ pub(super) fn read(document: &Value, truncated: bool) -> Option<Facts> {
         all.iter().map(|it| Some(it["extensionName"].as_str()?.to_owned())).collect()
     };
     builder.device.extensions = document["extensions"].as_array().and_then(names);
-    builder.device.heaps = heaps(&document["memory"]).unwrap_or_default();
+    let heaps: Option<_> = items(&document["memory"]["memoryHeaps"]).map(heap).collect();
+    builder.device.heaps = heaps.unwrap_or_default();
+    for memory_type in items(&document["memory"]["memoryTypes"]) {
+        let heap = integer(&memory_type["heapIndex"]).map(|it| it as usize);
+        builder.add_memory_type(heap, integer(&memory_type["propertyFlags"]).map(|it| it as u32));
+    }
     let device = builder.finish().filter(|device| truncated || device.vendor_id.is_some())?;
     let os = document["environment"]["name"].as_str().and_then(os_named);
     Some(dump_facts(Origin::Gpuinfo, os, unordered(vec![device]), truncated))
@@ -34,23 +39,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// Sizes are hexadecimal strings, or numbers in some reports.
-fn integer(value: &Value) -> Option<u64> {
-    value.as_u64().or_else(|| number(value.as_str()?))
-}
-
-fn heaps(memory: &Value) -> Option<Vec<Heap>> {
-    let heap = |heap: &Value| {
-        let device_local = integer(&heap["flags"]).map(|flags| flags & 1 == 1);
-        Some(Heap { size_bytes: integer(&heap["size"])?, device_local, ..Heap::default() })
-    };
-    let mut heaps: Vec<_> = items(&memory["memoryHeaps"]).map(heap).collect::<Option<_>>()?;
-    for memory_type in items(&memory["memoryTypes"]) {
-        let heap =
-            integer(&memory_type["heapIndex"]).and_then(|index| heaps.get_mut(index as usize));
-        if let Some((heap, flags)) = heap.zip(integer(&memory_type["propertyFlags"])) {
-            heap.memory_types.push(flags as u32);
-        }
-    }
-    Some(heaps)
+fn heap(heap: &Value) -> Option<Heap> {
+    let device_local = integer(&heap["flags"]).map(|flags| flags & 1 == 1);
+    Some(Heap { size_bytes: integer(&heap["size"])?, device_local, ..Heap::default() })
 }

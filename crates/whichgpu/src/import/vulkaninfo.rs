@@ -219,11 +219,7 @@ impl<'t> Reader<'t> {
             builder.device.heaps = memory.heaps;
         }
         for (heap, flags) in memory.types {
-            if let Some((heap, flags)) =
-                heap.and_then(|at| builder.device.heaps.get_mut(at)).zip(flags)
-            {
-                heap.memory_types.push(flags);
-            }
+            builder.add_memory_type(heap, flags);
         }
         self.devices.extend(builder.finish());
     }
