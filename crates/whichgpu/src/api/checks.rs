@@ -52,11 +52,9 @@ impl Checks {
     ///
     /// If it cannot be read, is over 256 MiB, or is not such a log.
     pub fn log(self, input: impl Read) -> Result<Self, Error> {
-        let log = import::with_text(input, import::parse)?.log;
-        Ok(Self {
-            log: Some(log.ok_or_else(|| Error::input("it is a Vulkan dump, not a runtime's log"))?),
-            ..self
-        })
+        let log = import::parse(&import::read_unwrapped(input)?)?.log;
+        let log = log.ok_or_else(|| Error::input("it is a Vulkan dump, not a runtime's log"))?;
+        Ok(Self { log: Some(log), ..self })
     }
 
     /// The shader compiler that builds the runtime. What it lacks is then a warning.

@@ -27,8 +27,6 @@ const UNKNOWN_FORMAT: &str = "the input is text of no known format";
 const FORMATS: &str = "whichgpu reads its own recordings, vulkaninfo's text, Vulkan Profiles JSON \
     (vulkaninfo --json), vulkan.gpuinfo.org reports, and the logs of llama.cpp and other runtimes";
 
-pub use self::json::embedded_object;
-
 pub fn refusal(cause: impl std::fmt::Display) -> Error {
     Error::input(format!("{cause}. {FORMATS}"))
 }
@@ -51,13 +49,10 @@ pub fn open(path: &Path) -> Result<File, Error> {
     }
 }
 
-/// Reads all of the input, and gives it to `parse` as text.
-pub fn with_text<T>(
-    input: impl Read,
-    parse: impl FnOnce(&str) -> Result<T, Error>,
-) -> Result<T, Error> {
+/// All of the input as text, taken out of a notebook or a Markdown quote.
+pub fn read_unwrapped(input: impl Read) -> Result<String, Error> {
     let text = text::read(input)?;
-    parse(&envelope::notebook(&text).or_else(|| unquoted_json(&text)).unwrap_or(text))
+    Ok(envelope::notebook(&text).or_else(|| unquoted_json(&text)).unwrap_or(text))
 }
 
 /// The text without Markdown's `>`, if it quotes JSON. The other readers skip that sign themselves.

@@ -31,11 +31,11 @@ pub(crate) struct RecordingFile<F> {
 
 /// The facts in a recording, or in another program's dump or log.
 pub fn read(input: impl Read) -> Result<Facts, Error> {
-    let parse = |text: &str| match import::embedded_object(text).filter(|json| is_recording(json)) {
-        Some(json) => parse_recording(json),
-        None => import::parse(text),
+    let text = import::read_unwrapped(input)?;
+    let facts = match import::json::embedded_object(&text).filter(|json| is_recording(json)) {
+        Some(json) => parse_recording(json)?,
+        None => import::parse(&text)?,
     };
-    let facts = import::with_text(input, parse)?;
     if bounds::most_devices(&facts) > import::MAX_DEVICES {
         return Err(import::too_many_devices());
     }
