@@ -64,11 +64,8 @@ impl Checks {
 
     pub(crate) fn compiler(&self, deadline: Instant) -> GlslcFacts {
         let named = self.glslc.is_some();
-        match self
-            .glslc
-            .as_deref()
-            .map_or_else(glslc::find, |it| Some(Install::named(it).ok()?.program))
-        {
+        let named_program = |path| Some(Install::named(path).ok()?.program);
+        match self.glslc.as_deref().map_or_else(glslc::find, named_program) {
             Some(path) => glslc::inspect(&path, named, deadline),
             None => GlslcFacts { named, ..GlslcFacts::default() },
         }

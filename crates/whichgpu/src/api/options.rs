@@ -50,15 +50,10 @@ impl Options {
     }
 
     /// The limit for a whole discovery, or for one refresh of a monitor. The default is 10 seconds.
-    pub fn timeout(self, timeout: Duration) -> Self {
+    pub fn timeout(mut self, timeout: Duration) -> Self {
         // A longer timeout could overflow when it is added to an `Instant`.
-        Self {
-            gatherer: Gatherer {
-                timeout: timeout.min(Duration::from_secs(365 * 24 * 3600)),
-                ..self.gatherer
-            },
-            ..self
-        }
+        self.gatherer.timeout = timeout.min(Duration::from_secs(365 * 24 * 3600));
+        self
     }
 
     /// Leaves GPUs in runtime suspend asleep, and holds no handle on one that can suspend. Linux only.
@@ -118,10 +113,8 @@ impl Options {
     /// Ranks llama.cpp's release builds for this machine. It starts each driver, as a diagnosis
     /// does, and uses no network.
     pub fn builds(&self) -> BuildReport {
-        let facts = self
-            .gatherer
-            .gather(&ProbeSet::of(Purpose::Diagnosis), self.gatherer.deadline())
-            .finish(false);
+        let probes = ProbeSet::of(Purpose::Diagnosis);
+        let facts = self.gatherer.gather(&probes, self.gatherer.deadline()).finish(false);
         doctor::builds::rank(&Survey::new(&facts))
     }
 
@@ -183,18 +176,16 @@ impl Options {
     /// If the lease folder is there and cannot be read.
     pub fn leases(&self) -> Result<LeaseReport, Error> {
         let register = Register::read().map_err(|error| Error::input(unusable(&error)))?;
-        let read = |register: Register| {
-            let (quick, deadline) = (
-                ProbeSet::of(Purpose::Memory).skipping(SourceId::Vulkan, "it lists no processes"),
-                self.gatherer.deadline(),
-            );
-            let question = Question { processes: true, ..self.gatherer.question() };
-            let (own, mut session) =
-                (ProcessId::of(std::process::id()), self.gatherer.gather(&quick, deadline));
-            Standing::read(Some(&register), &own, &mut session, question, deadline).entries()
+        let Some(register) = register.filter(|it| !it.files.is_empty()) else {
+            return Ok(LeaseReport { schema: SCHEMA, leases: Vec::new() });
         };
-        let leases = register.filter(|it| !it.files.is_empty()).map(read).unwrap_or_default();
-        Ok(LeaseReport { schema: SCHEMA, leases })
+        let quick =
+            ProbeSet::of(Purpose::Memory).skipping(SourceId::Vulkan, "it lists no processes");
+        let (own, deadline) = (ProcessId::of(std::process::id()), self.gatherer.deadline());
+        let question = Question { processes: true, ..self.gatherer.question() };
+        let mut session = self.gatherer.gather(&quick, deadline);
+        let standing = Standing::read(Some(&register), &own, &mut session, question, deadline);
+        Ok(LeaseReport { schema: SCHEMA, leases: standing.entries() })
     }
 
     /// Runs small kernels on GPUs, checks their answers, and measures their speed. A GPU that fails
