@@ -43,8 +43,6 @@ pub struct Monitor {
     last_scan: Option<Instant>,
     /// The sources that gave figures at the last scan.
     in_use: Vec<SourceId>,
-    /// The sources whose last attempt failed.
-    failing: Vec<SourceId>,
     /// An integrated GPU is present, whose free memory depends on the free RAM.
     shares_ram: bool,
     leases: Viewer,
@@ -64,7 +62,6 @@ impl Monitor {
             timeout,
             last_scan: None,
             in_use: Vec::new(),
-            failing: Vec::new(),
             shares_ram: false,
             leases: Viewer::default(),
         }
@@ -110,10 +107,11 @@ impl Monitor {
         let now = Instant::now();
         let session = &mut self.session;
         session.facts.processes.clear();
+        let failing = failing_sources(&session.facts);
         // Under `no_wake`, each read must first learn whether a GPU has fallen asleep.
         let is_due = question.no_wake
             || self.last_scan.is_none_or(|last| now - last >= SCAN_INTERVAL)
-            || self.failing.iter().any(|&source| session.may_retry(source));
+            || failing.iter().any(|&source| session.may_retry(source));
         if is_due {
             session.facts.worker_error = None;
             scan(session, question, deadline);
@@ -127,7 +125,7 @@ impl Monitor {
             let listers =
                 SYSTEM_PROBES.iter().filter(|&&it| question.processes && session.is_open(it));
             // A failing source is named so that no figure from before its failure is kept.
-            sources.extend(listers.chain(&self.failing));
+            sources.extend(listers.chain(&failing));
             sources.sort_unstable();
             sources.dedup();
             session.ask(&sources, Question { memory_only: true, ..question }, deadline);
@@ -143,7 +141,6 @@ impl Monitor {
             self.in_use = sources_of_figures(session, &machine);
             self.shares_ram = machine.cards.iter().any(|card| card.kind == Kind::Integrated);
         }
-        self.failing = failing_sources(&session.facts);
         // A scan finds another source for the figures of one that has just been lost.
         if self.in_use.iter().any(|&source| !session.is_open(source)) {
             self.last_scan = None;
@@ -153,6 +150,7 @@ impl Monitor {
     }
 }
 
+/// The sources whose last attempt failed.
 fn failing_sources(facts: &Facts) -> Vec<SourceId> {
     let failures = (facts.sources.iter())
         .filter(|it| matches!(it.status, Status::Failed | Status::Crashed | Status::TimedOut));
@@ -172,8 +170,8 @@ fn fingerprint(facts: &Facts) -> impl PartialEq + use<> {
 /// Reads the device list afresh, and opens or closes the drivers to suit it. Vulkan is slow to
 /// start, so it is asked only if the other sources leave a GPU's figures open.
 fn scan(session: &mut Session, question: Question, deadline: Instant) {
-    let quick =
-        ProbeSet::of(Purpose::Memory).skipping(SourceId::Vulkan, "quicker sources cover every GPU");
+    let all = ProbeSet::of(Purpose::Memory);
+    let quick = all.clone().skipping(SourceId::Vulkan, "quicker sources cover every GPU");
     let before = fingerprint(&session.facts);
     let had_quick_driver = quick.drivers().iter().any(|&driver| session.is_open(driver));
     session.facts.host.ram = probe::ram();
@@ -182,11 +180,11 @@ fn scan(session: &mut Session, question: Question, deadline: Instant) {
     gather::gather(session, &quick, question, now + deadline.saturating_duration_since(now) / 2);
     if fingerprint(&session.facts) != before {
         // The change may have cured a driver that was failing.
-        ProbeSet::of(Purpose::Memory).drivers().iter().for_each(|&it| session.reset_backoff(it));
+        all.drivers().iter().for_each(|&it| session.reset_backoff(it));
         // A driver's library lists only the devices that were there when it started.
         session.close(SourceId::Vulkan);
         if had_quick_driver {
-            close_drivers(session);
+            all.drivers().iter().for_each(|&it| session.close(it));
             session.facts.processes.clear();
             gather::gather(session, &quick, question, deadline);
         }
@@ -197,16 +195,12 @@ fn scan(session: &mut Session, question: Question, deadline: Instant) {
         gather::ask_drivers(session, &[SourceId::Vulkan], question, deadline);
     }
     // An open handle would keep a GPU from falling asleep.
-    for &driver in ProbeSet::of(Purpose::Memory).drivers().iter().filter(|_| question.no_wake) {
+    for &driver in all.drivers().iter().filter(|_| question.no_wake) {
         let mut sleepy = session.facts.linux_devices().iter().filter(|it| it.can_suspend);
         if sleepy.any(|gpu| driver.vendor_id().is_none_or(|id| gpu.vendor_id == Some(id))) {
             session.close(driver);
         }
     }
-}
-
-fn close_drivers(session: &mut Session) {
-    ProbeSet::of(Purpose::Memory).drivers().iter().for_each(|&driver| session.close(driver));
 }
 
 /// The open sources that a refresh must ask. Linux is left out if no figure comes from the kernel.
