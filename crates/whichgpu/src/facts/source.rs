@@ -97,21 +97,6 @@ pub enum SourceId {
     LevelZero,
 }
 
-/// What kind of source it is, which decides when it is asked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// The operating system itself. It is always asked.
-    System,
-    /// A vendor's management library. It is quick, and knows every process's use of memory.
-    Management,
-    /// It loads every vendor's driver, so it is slow, and knows only this process's memory budget.
-    Vulkan,
-    /// A compute runtime, asked whether it starts and how it numbers its devices.
-    Compute,
-    /// A file from someone else.
-    Import,
-}
-
 impl SourceId {
     /// In the order in which probes start: slowest first.
     pub const ALL: [Self; 10] = [
@@ -127,13 +112,11 @@ impl SourceId {
         Self::Log,
     ];
 
-    pub fn role(self) -> Role {
+    /// Whether it is a driver's library. The operating system itself is always asked.
+    pub fn is_driver(self) -> bool {
         match self {
-            Self::Pdh | Self::Dxgi | Self::Metal | Self::Linux => Role::System,
-            Self::Nvml => Role::Management,
-            Self::Vulkan => Role::Vulkan,
-            Self::Cuda | Self::Hip | Self::LevelZero => Role::Compute,
-            Self::Log => Role::Import,
+            Self::Vulkan | Self::Cuda | Self::Hip | Self::LevelZero | Self::Nvml => true,
+            Self::Pdh | Self::Dxgi | Self::Metal | Self::Linux | Self::Log => false,
         }
     }
 

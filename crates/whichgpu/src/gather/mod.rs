@@ -11,7 +11,7 @@ pub use self::gatherer::Gatherer;
 use self::probe_set::ProbeSet;
 use crate::{
     Kind, Scope, Status, Vendor,
-    facts::{Access, Facts, LinuxDevice, Role, SourceId, Variables},
+    facts::{Access, Facts, LinuxDevice, SourceId, Variables},
     machine::resolve::{Authority, Card, Machine},
     probe::{self, Question, SYSTEM_PROBES, Session, manifests},
 };
@@ -64,7 +64,7 @@ fn spare_sleepers(session: &mut Session, driver: SourceId) -> bool {
     let facts = &session.facts;
     let obstacle = if facts.status(SourceId::Linux).is_some() && facts.linux.is_none() {
         Some("nothing says which GPUs are asleep")
-    } else if driver.role() == Role::Vulkan {
+    } else if driver == SourceId::Vulkan {
         match vulkan_without_sleepers(facts) {
             Some(settings) => {
                 session.vulkan_settings = settings;

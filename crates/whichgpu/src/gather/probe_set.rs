@@ -2,7 +2,7 @@
 //! down to the same probe set, so that both reach the same result.
 
 use crate::{
-    facts::{Facts, Role, SourceId},
+    facts::{Facts, SourceId},
     machine::resolve::{Card, Machine},
 };
 
@@ -26,17 +26,14 @@ pub struct ProbeSet {
 
 impl ProbeSet {
     pub fn of(purpose: Purpose) -> Self {
-        let is_used = |source: &SourceId| match source.role() {
-            Role::Management | Role::Vulkan => true,
+        let is_used = |source: &SourceId| match source {
             // Nothing else shows that SYCL can use a GPU.
-            Role::Compute if *source == SourceId::LevelZero => purpose != Purpose::Memory,
+            SourceId::LevelZero => purpose != Purpose::Memory,
             // Starting a compute runtime is slow. A pick needs HIP, since on Windows nothing else
             // knows the device numbers that steer ROCm.
-            Role::Compute => {
-                purpose == Purpose::Diagnosis
-                    || purpose == Purpose::Pick && *source == SourceId::Hip
-            }
-            Role::System | Role::Import => false,
+            SourceId::Hip => matches!(purpose, Purpose::Pick | Purpose::Diagnosis),
+            SourceId::Cuda => purpose == Purpose::Diagnosis,
+            other => other.is_driver(),
         };
         let drivers = SourceId::ALL.into_iter().filter(is_used).collect();
         Self { purpose, drivers, skipped: Vec::new() }
@@ -86,8 +83,7 @@ impl ProbeSet {
     pub fn replay(&self, recorded: &Facts) -> Facts {
         let mut facts = recorded.clone();
         for source in SourceId::ALL {
-            let is_kept = matches!(source.role(), Role::System | Role::Import)
-                || self.follow_up(recorded) == Some(source);
+            let is_kept = !source.is_driver() || self.follow_up(recorded) == Some(source);
             if !is_kept && !self.drivers.contains(&source) {
                 facts.forget(source);
                 facts.sources.retain(|it| !it.is(source));

@@ -9,7 +9,7 @@ use super::{
     runner::{Environment, Failure, JobEnd, Ticket},
     silent::NO_DEADLINE,
 };
-use crate::facts::{Culprit, Facts, Role, SourceId, Status, Variables, VulkanFacts};
+use crate::facts::{Culprit, Facts, SourceId, Status, Variables, VulkanFacts};
 
 /// How often a culprit search looks for trials that have run too long.
 const SEARCH_TICK: Duration = Duration::from_millis(20);
@@ -163,7 +163,7 @@ impl<'s> Round<'s> {
         let facts = &mut self.session.facts;
         // The system's bare device list, sent before the failure, has no figures to go out of date.
         // But it says which GPUs are asleep, and `no_wake` must not trust an old word on that.
-        if source.role() != Role::System || self.question.no_wake {
+        if source.is_driver() || self.question.no_wake {
             facts.forget(source);
         }
         if failure.is_workers {
