@@ -2,7 +2,7 @@
 
 use super::capabilities;
 use crate::{
-    Capabilities, KernelPath, Level, Route,
+    Capabilities, KernelPath, Level, Route, Verdict,
     facts::{Access, Api, ComputeCapability, Facts, KfdNode, Version, VulkanDevice},
     machine::resolve::{Card, Detail, Entry, memory, offer},
 };
@@ -10,6 +10,7 @@ use crate::{
 /// A route, with the entry that it goes through.
 pub struct Way<'c, 'a> {
     pub route: Route,
+    pub verdict: Verdict,
     pub entry: &'c Entry<'a>,
     pub capabilities: Capabilities,
 }
@@ -32,21 +33,15 @@ pub fn ways<'c, 'a>(facts: &Facts, card: &'c Card<'a>) -> Vec<Way<'c, 'a>> {
     ways
 }
 
-struct Judgement {
-    level: Level,
-    fast_path: Option<&'static str>,
-    reason: String,
-}
-
-impl Judgement {
+impl Verdict {
     /// `what` is what ggml does through the API, such as "uses fp16 kernels".
-    fn open(api: Api, level: Level, fast_path: &'static str, what: &str) -> Self {
+    fn open(api: Api, level: Level, fast_path: &str, what: &str) -> Self {
         let reason = format!("Through {}, ggml {what}.", api.title());
-        Self { level, fast_path: Some(fast_path), reason }
+        Self { level, route: Some(api), fast_path: Some(fast_path.to_owned()), reason }
     }
 
-    fn closed(level: Level, reason: impl Into<String>) -> Self {
-        Self { level, fast_path: None, reason: reason.into() }
+    fn closed(api: Api, level: Level, reason: impl Into<String>) -> Self {
+        Self { level, route: Some(api), fast_path: None, reason: reason.into() }
     }
 }
 
@@ -71,8 +66,8 @@ fn way_through<'c, 'a>(
         }
         _ => return None,
     };
-    let judgement = match (obstacle(facts, card, entry, &capabilities), entry.detail) {
-        (Some(reason), _) => Judgement::closed(Level::Unusable, reason),
+    let verdict = match (obstacle(facts, card, entry, &capabilities), entry.detail) {
+        (Some(reason), _) => Verdict::closed(api, Level::Unusable, reason),
         (_, Detail::Vulkan(device)) if offer::matrix2(device).is_none() => {
             judge_without_matrix2(facts, card, device)
         }
@@ -84,21 +79,21 @@ fn way_through<'c, 'a>(
         flags.unwrap_or((capabilities.fp16, capabilities.bf16, capabilities.integer_dot));
     let route = Route {
         api,
-        level: judgement.level,
-        fast_path: judgement.fast_path.map(str::to_owned),
-        reason: judgement.reason,
+        level: verdict.level,
+        fast_path: verdict.fast_path.clone(),
+        reason: verdict.reason.clone(),
         memory: memory::reach(card, entry),
         fp16,
         bf16,
         integer_dot,
-        matrix_cores: match judgement.level {
+        matrix_cores: match verdict.level {
             Level::Best | Level::Good => Some(true),
             Level::Unknown => None,
             _ if api == Api::Vulkan => Some(false),
             _ => capabilities.matrix_cores,
         },
     };
-    Some(Way { route, entry, capabilities })
+    Some(Way { route, verdict, entry, capabilities })
 }
 
 /// Whether this account can open a KFD node.
@@ -171,13 +166,13 @@ fn obstacle(
     Some(format!("{} cannot be used: {why}.", capabilities.source?.title()))
 }
 
-fn judge_vulkan(capabilities: &Capabilities) -> Judgement {
+fn judge_vulkan(capabilities: &Capabilities) -> Verdict {
     let ggml = capabilities.ggml.clone().unwrap_or_default();
     let presumed =
         if ggml.shapes_checked { "" } else { ", if the driver has the usual matrix shapes" };
     let attention_too =
         matches!(ggml.flash_attention_path, Some(KernelPath::Coopmat | KernelPath::Coopmat2));
-    let open = |level, path, what: &str| Judgement::open(Api::Vulkan, level, path, what);
+    let open = |level, path, what: &str| Verdict::open(Api::Vulkan, level, path, what);
     match ggml.matrix_path {
         Some(path @ (KernelPath::Coopmat | KernelPath::Coopmat2)) => {
             let (level, what) = match capabilities.silicon.matrix_units {
@@ -193,7 +188,8 @@ fn judge_vulkan(capabilities: &Capabilities) -> Judgement {
         }
         Some(KernelPath::Fp16) => open(Level::Ok, "fp16", "uses fp16 shaders and no matrix cores"),
         Some(_) => open(Level::Slow, "fp32", "has only fp32 shaders"),
-        None => Judgement::closed(
+        None => Verdict::closed(
+            Api::Vulkan,
             Level::Unknown,
             "Vulkan lists it, but the input does not show the features by which ggml chooses its kernels.",
         ),
@@ -201,7 +197,7 @@ fn judge_vulkan(capabilities: &Capabilities) -> Judgement {
 }
 
 /// If the dump does not show whether coopmat2 works, rate the device without it. It may be better.
-fn judge_without_matrix2(facts: &Facts, card: &Card, device: &VulkanDevice) -> Judgement {
+fn judge_without_matrix2(facts: &Facts, card: &Card, device: &VulkanDevice) -> Verdict {
     let mut plainer = device.clone();
     plainer.features.matrix_workgroup_scope = Some(false);
     let mut floor = judge_vulkan(&capabilities::of_vulkan(facts, &card.chip, &plainer));
@@ -211,8 +207,8 @@ fn judge_without_matrix2(facts: &Facts, card: &Card, device: &VulkanDevice) -> J
     floor
 }
 
-fn judge_compute(api: Api, capabilities: &Capabilities) -> Judgement {
-    let open = |level, path, what| Judgement::open(api, level, path, what);
+fn judge_compute(api: Api, capabilities: &Capabilities) -> Verdict {
+    let open = |level, path, what| Verdict::open(api, level, path, what);
     match (api, capabilities.matrix_cores, capabilities.fp16) {
         (Api::Cuda, Some(true), _) => {
             open(Level::Best, "tensor cores", "uses tensor cores, for flash attention too")
@@ -233,7 +229,8 @@ fn judge_compute(api: Api, capabilities: &Capabilities) -> Judgement {
         }
         (_, _, Some(true)) => open(Level::Ok, "fp16", "uses fp16 and no matrix cores"),
         (_, _, Some(false)) => open(Level::Slow, "fp32", "has no fast fp16"),
-        (_, _, None) => Judgement::closed(
+        (_, _, None) => Verdict::closed(
+            api,
             Level::Unknown,
             format!("{} lists it, but nothing says what it can do.", api.title()),
         ),

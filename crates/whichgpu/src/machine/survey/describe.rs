@@ -17,15 +17,9 @@ impl Survey<'_> {
         let vulkan = ways.iter().find(|way| way.route.api == Api::Vulkan);
         let working = ways.first().filter(|way| way.route.is_usable());
         let described = vulkan.filter(|way| way.route.is_usable()).or(working).or(vulkan);
-        let verdict = match ways.first().map(|way| &way.route) {
-            Some(best) => Verdict {
-                level: best.level,
-                route: Some(best.api),
-                fast_path: best.fast_path.clone(),
-                reason: best.reason.clone(),
-            },
-            None => self.verdict_without_route(card),
-        };
+        let verdict = ways
+            .first()
+            .map_or_else(|| self.verdict_without_route(card), |way| way.verdict.clone());
         let is_detachable = card.adapters().find_map(|it| it.kernel_type).map(|it| it.detachable);
         Gpu {
             id: card.id.clone(),
