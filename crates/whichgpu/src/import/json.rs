@@ -24,18 +24,12 @@ const MEMBERS: &[&str] = &[
 /// From the first line that opens an object to a closing Markdown fence, if there is one.
 pub fn embedded_object(text: &str) -> Option<&str> {
     let opens_line = |&at: &usize| {
-        text[..at]
-            .trim_end_matches([' ', '\t'])
-            .chars()
-            .next_back()
-            .is_none_or(|c| c == '\n' || c == '\r')
+        let before = text[..at].trim_end_matches([' ', '\t']);
+        before.is_empty() || before.ends_with(['\n', '\r'])
     };
     let object = &text[memchr::memchr_iter(b'{', text.as_bytes()).find(opens_line)?..];
-    Some(
-        memchr::memmem::find(object.as_bytes(), b"\n```")
-            .map_or(object, |end| &object[..end])
-            .trim_end(),
-    )
+    let fence = memchr::memmem::find(object.as_bytes(), b"\n```");
+    Some(object[..fence.unwrap_or(object.len())].trim_end())
 }
 
 /// `None` if the text holds no JSON. An error says why the JSON that it holds cannot be used.
