@@ -2,6 +2,7 @@
 
 mod compute;
 pub mod compute_test;
+mod contained;
 mod culprit;
 pub mod environment;
 #[cfg(any(fuzzing, test))]

@@ -9,7 +9,8 @@ use std::{
     time::Duration,
 };
 
-use super::{JobEnd, Reporter, contained::Contained, link::Link};
+use super::{JobEnd, Reporter, link::Link};
+use crate::probe::contained::Contained;
 
 /// For each stream. The rest is read and dropped, so that the program never blocks.
 const MAX_OUTPUT_BYTES: usize = 4 << 20;

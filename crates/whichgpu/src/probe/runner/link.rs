@@ -10,14 +10,10 @@ use std::{
     time::Duration,
 };
 
-use super::{
-    Environment, JobEnd, Reporter,
-    contained::{Contained, Shared},
-    on_thread::OnThread,
-    pipe::write_without_signal,
-};
+use super::{Environment, JobEnd, Reporter, on_thread::OnThread, pipe::write_without_signal};
 use crate::probe::{
     Job, Reply,
+    contained::{Contained, Shared},
     worker::{FLAG, GREETING, PROTOCOL, file_to_run},
 };
 

@@ -5,7 +5,6 @@
 
 mod backoff;
 mod capture;
-mod contained;
 mod link;
 mod on_thread;
 mod pipe;
