@@ -4,7 +4,11 @@ use std::{
     io,
     process::{Child, Command, ExitStatus},
     sync::{Arc, Mutex},
+    time::Duration,
 };
+
+/// The longest that a killed process is waited for.
+pub const GONE_WITHIN: Duration = Duration::from_millis(300);
 
 pub struct Contained {
     pub child: Child,
@@ -20,7 +24,7 @@ impl Contained {
     }
 
     /// Does not wait: a process stuck in the kernel may never end. Call it before reaping.
-    pub fn kill(&mut self) {
+    fn kill(&mut self) {
         use rustix::process::{Pid, Signal, kill_process_group};
         // The child is not yet reaped, so its id still names its group, which may be empty by now.
         let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
@@ -73,7 +77,7 @@ impl Contained {
     }
 
     /// Does not wait: a process stuck in the kernel may never end.
-    pub fn kill(&mut self) {
+    fn kill(&mut self) {
         // It may have ended already.
         let _ = self.child.kill();
         self.job.take();
@@ -101,20 +105,22 @@ impl Contained {
     }
 }
 
-/// A process that the runner may kill while another thread waits to reap it. Empty once it is being
-/// reaped, since its id may then go to another process.
+/// A process that one thread may kill while another waits to reap it: dropping either's copy kills
+/// it, without waiting. Empty once it is being reaped, since its id may then go to another process.
 #[derive(Clone)]
 pub struct Shared(Arc<Mutex<Option<Contained>>>);
 
-impl Shared {
-    pub fn kill(&self) {
+impl Drop for Shared {
+    fn drop(&mut self) {
         if let Ok(mut slot) = self.0.lock()
             && let Some(process) = slot.as_mut()
         {
             process.kill();
         }
     }
+}
 
+impl Shared {
     /// Ends the process and its children if they still run, and waits for it.
     pub fn reap(&self) -> io::Result<ExitStatus> {
         let process = self.0.lock().ok().and_then(|mut slot| slot.take());

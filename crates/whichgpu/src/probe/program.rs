@@ -1,13 +1,25 @@
 //! Finds an outside program, runs it under a deadline, and keeps what it prints.
 
 use std::{
-    io::{self, Write},
+    convert::Infallible,
+    io::{self, Read, Write},
     path::{Path, PathBuf},
     process::{Command, ExitStatus, Stdio},
+    sync::{Arc, Mutex, mpsc},
+    thread,
     time::{Duration, Instant},
 };
 
-use super::runner::{JobEnd, Runner};
+use super::{
+    contained::{Contained, GONE_WITHIN},
+    kin,
+};
+
+/// For each stream. The rest is read and dropped, so that the program never blocks.
+const MAX_OUTPUT_BYTES: usize = 4 << 20;
+
+/// How long a program's children may go on printing after it has exited, as a script's `tee` does.
+const LINGER: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
 pub struct Output {
@@ -58,29 +70,97 @@ pub fn run_with_own_input(command: Command, deadline: Instant) -> io::Result<Out
     wait_for(command, deadline, deadline)
 }
 
-fn wait_for(command: Command, deadline: Instant, last_deadline: Instant) -> io::Result<Output> {
+fn wait_for(mut command: Command, deadline: Instant, last_deadline: Instant) -> io::Result<Output> {
     /// A working program sleeps now and then, so it is looked at several times.
     const LOOKS: u32 = 10;
     const LOOK_EVERY: Duration = Duration::from_millis(50);
-    let mut runner = Runner::new(None, Duration::ZERO);
-    let printed = runner.start_program(command, last_deadline)?;
-    let (mut end, mut idle_looks) = (runner.next(deadline), 0);
-    while end.is_none() && idle_looks < LOOKS {
-        idle_looks = if super::kin::is_family_working(printed.pid) { 0 } else { idle_looks + 1 };
-        end = runner.next(Instant::now() + LOOK_EVERY);
+    die_with_parent(&mut command);
+    let mut program = Contained::spawn(command.stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+    let pipes = program.child.stdout.take().zip(program.child.stderr.take());
+    let (pid, wait_for_exit) = (program.child.id(), program.exit_waiter());
+    // From here on, an early return kills the program.
+    let program = program.share();
+    let (wait_for_exit, (stdout, stderr)) =
+        (wait_for_exit?, pipes.ok_or(io::ErrorKind::BrokenPipe)?);
+    let (is_open, both_closed) = mpsc::channel();
+    let stdout = Buffer::fill_from(stdout, is_open.clone())?;
+    let stderr = Buffer::fill_from(stderr, is_open)?;
+    let (report, ended) = mpsc::channel();
+    let followed = program.clone();
+    thread::Builder::new().spawn(move || {
+        wait_for_exit();
+        let _ = both_closed.recv_timeout(LINGER);
+        // This also ends whatever the program has left running.
+        let _ = report.send(followed.reap());
+    })?;
+
+    let mut end = ended.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok();
+    let mut idle_looks = 0;
+    while end.is_none() && idle_looks < LOOKS && Instant::now() < last_deadline {
+        idle_looks = if kin::is_family_working(pid) { 0 } else { idle_looks + 1 };
+        end = ended.recv_timeout(LOOK_EVERY).ok();
     }
     if end.is_none() {
-        runner.await_exits_when_dropped();
+        drop(program);
+        // This waits for the killed program to be gone, and so for the last of its output.
+        let _ = ended.recv_timeout(GONE_WITHIN);
     }
-    let status = match end {
-        Some((_, JobEnd::Exited(status))) => Some(status),
-        Some((_, JobEnd::Died(why))) => return Err(io::Error::other(why)),
-        _ => None,
-    };
-    // This waits for a killed program to be gone, and so for the last of its output.
-    drop(runner);
-    Ok(Output { stdout: printed.stdout.text(), stderr: printed.stderr.text(), status })
+    Ok(Output { stdout: stdout.text(), stderr: stderr.text(), status: end.transpose()? })
 }
+
+/// What a program has printed so far on one stream.
+#[derive(Clone, Default)]
+struct Buffer(Arc<Mutex<Vec<u8>>>);
+
+impl Buffer {
+    /// Fills a buffer from `pipe` on a thread, which holds `is_open` until the pipe closes.
+    fn fill_from(
+        mut pipe: impl Read + Send + 'static,
+        is_open: mpsc::Sender<Infallible>,
+    ) -> io::Result<Self> {
+        let buffer = Self::default();
+        let sink = buffer.clone();
+        thread::Builder::new().spawn(move || {
+            let _ = io::copy(&mut pipe, &mut &sink);
+            drop(is_open);
+        })?;
+        Ok(buffer)
+    }
+
+    fn text(&self) -> String {
+        self.0.lock().map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).unwrap_or_default()
+    }
+}
+
+impl Write for &Buffer {
+    fn write(&mut self, chunk: &[u8]) -> io::Result<usize> {
+        if let Some(mut bytes) = self.0.lock().ok().filter(|bytes| bytes.len() < MAX_OUTPUT_BYTES) {
+            bytes.extend_from_slice(chunk);
+        }
+        Ok(chunk.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// The signal comes when the starting thread ends, so that thread must wait for the program.
+#[cfg(target_os = "linux")]
+fn die_with_parent(command: &mut Command) {
+    use rustix::process::{Signal, set_parent_process_death_signal};
+    let ask_for_signal = || {
+        // A sandbox may refuse it, and the program can run all the same.
+        let _ = set_parent_process_death_signal(Some(Signal::KILL));
+        Ok(())
+    };
+    // SAFETY: it makes one system call and allocates nothing, which is safe between fork and exec.
+    unsafe { std::os::unix::process::CommandExt::pre_exec(command, ask_for_signal) };
+}
+
+/// On Windows the job object does this. macOS has no way to.
+#[cfg(not(target_os = "linux"))]
+fn die_with_parent(_: &mut Command) {}
 
 /// The file that running `program` would run: a bare name is looked up in `PATH`. `None` if there
 /// is none, or if it is not executable.

@@ -263,7 +263,7 @@ impl<'s> Round<'s> {
                 self.session.facts.worker_error = Some(why.clone());
                 Answer::failed(why)
             }
-            JobEnd::Replied(_) | JobEnd::Exited(_) => {
+            JobEnd::Replied(_) => {
                 Answer::failed("the worker replied to a job that it was not given")
             }
         }

@@ -1,4 +1,4 @@
-//! The runner's hold on one worker or program: starting it, writing to it, and ending it.
+//! The runner's hold on one worker: starting it, writing to it, and ending it.
 
 use std::{
     convert::Infallible,
@@ -7,7 +7,6 @@ use std::{
     process::{ChildStdin, Command, Stdio},
     sync::mpsc,
     thread,
-    time::Duration,
 };
 
 use super::{Environment, JobEnd, Reporter, on_thread::OnThread, pipe::write_without_signal};
@@ -22,11 +21,11 @@ const MAX_SHOWN_BYTES: u64 = 64 << 10;
 
 /// Dropping it kills a process without waiting, and waits for a thread that is idle.
 pub enum Link {
-    Process(ChildStdin, Shared),
-    /// Empty only while it is being dropped.
-    Thread(Option<OnThread>),
-    /// An outside program, which takes no jobs.
-    Program(Shared),
+    Process {
+        _killed_on_drop: Shared,
+        jobs: ChildStdin,
+    },
+    Thread(OnThread),
     /// A worker that could not be started.
     Broken,
 }
@@ -58,7 +57,7 @@ impl Link {
             })?;
         }
         let worker = worker.share();
-        let link = Self::Process(jobs, worker.clone());
+        let link = Self::Process { _killed_on_drop: worker.clone(), jobs };
         let (binary, still_here) = (binary.display().to_string(), still_here.clone());
         thread::Builder::new().spawn(move || {
             let greeted = relay(replies, |reply| reporter.send(JobEnd::Replied(reply)));
@@ -72,32 +71,15 @@ impl Link {
         Ok(link)
     }
 
-    pub fn to_thread(teardown_limit: Duration, reporter: Reporter) -> io::Result<Self> {
-        let send = move |reply| {
-            reporter.send(JobEnd::Replied(reply));
-        };
-        Ok(Self::Thread(Some(OnThread::spawn(teardown_limit, send)?)))
-    }
-
     /// Writing to a worker that has died fails silently here: its death arrives as an outcome.
     pub fn send(&mut self, job: Job) {
         match self {
-            Self::Process(pipe, _) => {
+            Self::Process { jobs, .. } => {
                 if let Ok(line) = serde_json::to_string(&job) {
-                    let _ = write_without_signal(pipe, (line + "\n").as_bytes());
+                    let _ = write_without_signal(jobs, (line + "\n").as_bytes());
                 }
             }
-            Self::Thread(Some(thread)) => thread.send(job),
-            Self::Thread(None) | Self::Program(_) | Self::Broken => {}
-        }
-    }
-}
-
-impl Drop for Link {
-    fn drop(&mut self) {
-        match self {
-            Self::Process(_, process) | Self::Program(process) => process.kill(),
-            Self::Thread(thread) => thread.take().into_iter().for_each(OnThread::end),
+            Self::Thread(thread) => thread.send(job),
             Self::Broken => {}
         }
     }

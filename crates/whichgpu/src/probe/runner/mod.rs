@@ -1,10 +1,9 @@
 //! Runs jobs side by side, each under a deadline, where they cannot take the caller down.
 //!
 //! A job runs in a worker process. Where the program has no worker binary it runs on a thread,
-//! which contains a hang but not a crash. Outside programs are waited for in the same loop.
+//! which contains a hang but not a crash.
 
 mod backoff;
-mod capture;
 mod link;
 mod on_thread;
 mod pipe;
@@ -12,26 +11,23 @@ mod pipe;
 use std::{
     collections::BTreeMap,
     convert::Infallible,
-    io,
     path::PathBuf,
-    process::{Command, ExitStatus},
     sync::mpsc,
     time::{Duration, Instant},
 };
 
+pub use self::backoff::Failure;
 #[cfg(any(fuzzing, test))]
 pub use self::link::relay;
-use self::{backoff::Backoff, link::Link};
-pub use self::{backoff::Failure, capture::Printed};
-use super::{Job, Reply};
+use self::{backoff::Backoff, link::Link, on_thread::OnThread};
+use super::{Job, Reply, contained::GONE_WITHIN};
 use crate::facts::Variables;
 
 /// How long a runner waits, when it is dropped, for the processes that it killed to be gone. A
 /// driver's tear-down can take far longer than its answer, so the usual wait is very short.
 const BRIEF_WAIT: Duration = Duration::from_micros(200);
-const FULL_WAIT: Duration = Duration::from_millis(300);
 
-/// Names one worker or program, from its start until it is stopped or dies.
+/// Names one worker, from its start until it is stopped or dies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket(u64);
 
@@ -40,13 +36,11 @@ pub struct Ticket(u64);
 pub enum JobEnd {
     /// The worker stays open for another job, until it is stopped.
     Replied(Reply),
-    /// An outside program has ended.
-    Exited(ExitStatus),
     /// The worker is gone; the text says how.
     Died(String),
     /// The worker binary could not be started or is not one, which says nothing about any driver.
     NotAWorker(String),
-    /// The deadline passed, and the worker or program has been stopped.
+    /// The deadline passed, and the worker has been stopped.
     NoAnswer { waited: Duration },
 }
 
@@ -86,7 +80,7 @@ struct Span {
     deadline: Instant,
 }
 
-/// How a thread that follows one worker or program reports to the runner.
+/// How a thread that follows one worker reports to the runner.
 #[derive(Clone)]
 struct Reporter {
     ticket: Ticket,
@@ -135,13 +129,16 @@ impl Runner {
             none if none.is_empty() => tracing::debug!("{label}: starting"),
             settings => tracing::debug!("{label}: starting with {settings:?}"),
         }
-        let (started, reporter) = (Instant::now(), self.reporter());
+        self.last_ticket += 1;
+        let started = Instant::now();
+        let reporter = Reporter { ticket: Ticket(self.last_ticket), sender: self.sender.clone() };
         let link = match &self.worker_binary {
             Some(binary) => {
                 Link::to_process(binary, environment, label, reporter.clone(), &self.still_here)
                     .map_err(|error| format!("{}: {error}", binary.display()))
             }
-            None => Link::to_thread(self.teardown_limit, reporter.clone())
+            None => OnThread::spawn(self.teardown_limit, reporter.clone())
+                .map(Link::Thread)
                 .map_err(|error| error.to_string()),
         };
         let mut link = link.unwrap_or_else(|why| {
@@ -159,15 +156,6 @@ impl Runner {
             slot.link.send(job);
             slot.job = Some(Span { started: Instant::now(), deadline });
         }
-    }
-
-    /// Starts an outside program. What it prints collects in the returned buffers.
-    pub fn start_program(&mut self, command: Command, deadline: Instant) -> io::Result<Printed> {
-        let (started, reporter) = (Instant::now(), self.reporter());
-        let ticket = reporter.ticket;
-        let (link, printed) = capture::start(command, reporter, self.still_here.clone())?;
-        self.open.insert(ticket, Slot { link, job: Some(Span { started, deadline }) });
-        Ok(printed)
     }
 
     /// Runs each job in a worker of its own, side by side, and gives their outcomes in order.
@@ -201,14 +189,14 @@ impl Runner {
         self.open.get(&ticket).is_some_and(|slot| slot.job.is_some())
     }
 
-    /// Ends a worker or program. Its job, if it has one, gets no outcome.
+    /// Ends a worker. Its job, if it has one, gets no outcome.
     pub fn stop(&mut self, ticket: Ticket) {
         self.open.remove(&ticket);
     }
 
     /// Makes this runner wait, when it is dropped, until its processes are gone: 0.3 s at most.
     pub fn await_exits_when_dropped(&mut self) {
-        self.exit_wait = FULL_WAIT;
+        self.exit_wait = GONE_WITHIN;
     }
 
     /// Waits for the next outcome of any job. `None` if no job is running, or `until` comes first.
@@ -245,11 +233,6 @@ impl Runner {
             _ => self.stop(ticket),
         }
         was_busy
-    }
-
-    fn reporter(&mut self) -> Reporter {
-        self.last_ticket += 1;
-        Reporter { ticket: Ticket(self.last_ticket), sender: self.sender.clone() }
     }
 }
 
