@@ -1,6 +1,6 @@
 //! Loads each Vulkan driver's library by itself, to learn why the loader skipped it.
 
-use std::time::Instant;
+use std::{collections::BTreeMap, time::Instant};
 
 use super::{
     Job, Reply,
@@ -10,22 +10,27 @@ use super::{
 use crate::facts::{Culprit, VulkanSetup};
 
 /// Notes each driver's load error in `setup`. Drivers already known to crash or hang are left out.
+/// No other job may be running.
 pub fn try_drivers(
     runner: &mut Runner,
     setup: &mut VulkanSetup,
     culprits: &[Culprit],
     deadline: Instant,
 ) {
-    let drivers: Vec<_> = (setup.drivers.iter_mut())
-        .filter(|driver| !driver.other_architecture)
-        .filter(|driver| culprits.iter().all(|culprit| culprit.name != driver.path))
-        .filter_map(|driver| Some((driver.library.clone()?, driver)))
-        .collect();
-    let jobs =
-        drivers.iter().map(|(library, it)| (it.file_name(), Job::LoadDriver(library.clone())));
-    let outcomes = runner.run_all(jobs, &Environment::default(), deadline);
-    for ((_, driver), outcome) in drivers.into_iter().zip(outcomes) {
-        if let JobEnd::Replied(Reply::LoadDriver(result)) = outcome {
+    let mut loading = BTreeMap::new();
+    for driver in setup.drivers.iter_mut().filter(|driver| !driver.other_architecture) {
+        if let Some(job) = driver.library.clone().map(Job::LoadDriver)
+            && culprits.iter().all(|culprit| culprit.name != driver.path)
+        {
+            let ticket = runner.start(driver.file_name(), job, &Environment::default(), deadline);
+            loading.insert(ticket, driver);
+        }
+    }
+    while let Some((ticket, outcome)) = runner.next(deadline) {
+        runner.stop(ticket);
+        if let Some(driver) = loading.remove(&ticket)
+            && let JobEnd::Replied(Reply::LoadDriver(result)) = outcome
+        {
             driver.error = result.err();
             driver.other_architecture = driver.error.as_deref().is_some_and(is_wrong_word_size);
         }

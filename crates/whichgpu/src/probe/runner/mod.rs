@@ -158,35 +158,8 @@ impl Runner {
         }
     }
 
-    /// Runs each job in a worker of its own, side by side, and gives their outcomes in order.
-    /// No other job may be running.
-    pub fn run_all<'a>(
-        &mut self,
-        jobs: impl IntoIterator<Item = (&'a str, Job)>,
-        environment: &Environment,
-        deadline: Instant,
-    ) -> Vec<JobEnd> {
-        for (label, job) in jobs {
-            self.start(label, job, environment, deadline);
-        }
-        // Tickets rise in the order of starting.
-        let mut outcomes = BTreeMap::new();
-        while let Some((ticket, outcome)) = self.next(deadline) {
-            if !self.is_busy(ticket) {
-                self.stop(ticket);
-                outcomes.insert(ticket, outcome);
-            }
-        }
-        outcomes.into_values().collect()
-    }
-
     pub fn is_open(&self, ticket: Ticket) -> bool {
         self.open.contains_key(&ticket)
-    }
-
-    /// Whether the job has yet to give its last outcome.
-    pub fn is_busy(&self, ticket: Ticket) -> bool {
-        self.open.get(&ticket).is_some_and(|slot| slot.job.is_some())
     }
 
     /// Ends a worker. Its job, if it has one, gets no outcome.
