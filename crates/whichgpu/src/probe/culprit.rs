@@ -12,7 +12,7 @@ use std::{
 use super::{
     Job, Observation, Question, Reply, Sequel,
     manifests::{with_all_but, with_only, without_layers},
-    runner::{Environment, JobEnd, Runner, Ticket},
+    runner::{JobEnd, Runner, Ticket},
 };
 use crate::facts::{
     Culprit, Facts, SourceId, Status, Variables, Version, VulkanFacts, VulkanSetup,
@@ -77,9 +77,8 @@ impl Search {
         for settings in self.reason().wanted {
             self.trials.entry(settings).or_insert_with_key(|settings| {
                 let job = Job::Probe(SourceId::Vulkan, Question::default());
-                let environment = Environment { set: settings.clone(), unset: &[] };
                 Trial {
-                    ticket: Some(runner.start("vulkan retry", job, &environment, deadline)),
+                    ticket: Some(runner.start("vulkan retry", job, settings, deadline)),
                     started: Instant::now(),
                     state: State::Running,
                     facts: None,

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Prober, Question, Sequel, compute_test, vulkan_setup};
+use super::{Answer, Prober, Question, Sequel, compute, compute_test, level_zero, vulkan_setup};
 use crate::facts::SourceId;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -14,6 +14,18 @@ pub enum Job {
     LoadDriver(String),
     /// One step of a compute test.
     Test(compute_test::Step),
+}
+
+impl Job {
+    /// The variables that its worker must not inherit: a probe lists every device, whatever the
+    /// caller's masks hide.
+    pub fn masks(&self) -> &'static [&'static str] {
+        match self {
+            Self::Probe(SourceId::Cuda | SourceId::Hip, _) => &compute::MASKS,
+            Self::Probe(SourceId::LevelZero, _) => &level_zero::MASKS,
+            _ => &[],
+        }
+    }
 }
 
 /// Each job gets the reply of the same name.

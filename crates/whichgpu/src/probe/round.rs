@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use super::{
-    Answer, Job, Observation, Question, Reply, Sequel, Session, compute,
+    Answer, Job, Observation, Question, Reply, Sequel, Session,
     culprit::Search,
-    level_zero, manifests,
-    runner::{Environment, Failure, JobEnd, Ticket},
+    manifests,
+    runner::{Failure, JobEnd, Runner, Ticket},
     silent::NO_DEADLINE,
 };
 use crate::facts::{Culprit, Facts, SourceId, Status, Variables, VulkanFacts};
@@ -145,17 +145,11 @@ impl<'s> Round<'s> {
     }
 
     fn try_in_background(&mut self, source: SourceId) {
-        let session = &mut *self.session;
-        if session.may_retry(source) && !session.silent.is_being_tried(source) {
-            let job = Job::Probe(source, self.question);
-            let environment = environment_for(source, &session.vulkan_settings);
-            let ticket = session.runner.start(
-                source.name(),
-                job,
-                &environment,
-                Instant::now() + NO_DEADLINE,
-            );
-            session.silent.note_attempt(source, ticket, self.budget);
+        if self.session.may_retry(source) && !self.session.silent.is_being_tried(source) {
+            let Session { runner, vulkan_settings, silent, .. } = &mut *self.session;
+            let deadline = Instant::now() + NO_DEADLINE;
+            let ticket = start(runner, source, self.question, vulkan_settings, deadline);
+            silent.note_attempt(source, ticket, self.budget);
         }
     }
 
@@ -178,15 +172,13 @@ impl<'s> Round<'s> {
 
     /// Puts the question to the source's open worker, or else to a new one.
     fn submit(&mut self, source: SourceId) -> Ticket {
-        let job = Job::Probe(source, self.question);
         let Session { runner, workers, vulkan_settings, vulkan_cure, .. } = &mut *self.session;
         if let Some(&ticket) = workers.get(&source).filter(|&&it| runner.is_open(it)) {
-            runner.resume(ticket, job, self.deadline);
+            runner.resume(ticket, Job::Probe(source, self.question), self.deadline);
             return ticket;
         }
         let settings = vulkan_cure.as_ref().map_or(&*vulkan_settings, |it| &it.settings);
-        let environment = environment_for(source, settings);
-        let ticket = runner.start(source.name(), job, &environment, self.deadline);
+        let ticket = start(runner, source, self.question, settings, self.deadline);
         workers.insert(source, ticket);
         ticket
     }
@@ -270,14 +262,13 @@ impl<'s> Round<'s> {
     }
 }
 
-fn environment_for(source: SourceId, vulkan_settings: &Variables) -> Environment {
-    match source {
-        SourceId::Vulkan => Environment { set: vulkan_settings.clone(), unset: &[] },
-        // They must list every device, whatever the caller's masks hide.
-        SourceId::Cuda | SourceId::Hip => {
-            Environment { unset: &compute::MASKS, ..Environment::default() }
-        }
-        SourceId::LevelZero => Environment { unset: &level_zero::MASKS, ..Environment::default() },
-        _ => Environment::default(),
-    }
+fn start(
+    runner: &mut Runner,
+    source: SourceId,
+    question: Question,
+    vulkan_settings: &Variables,
+    deadline: Instant,
+) -> Ticket {
+    let variables = if source == SourceId::Vulkan { vulkan_settings } else { &Variables::new() };
+    runner.start(source.name(), Job::Probe(source, question), variables, deadline)
 }

@@ -5,9 +5,9 @@ use std::{collections::BTreeMap, time::Instant};
 use super::{
     Job, Reply,
     library::Library,
-    runner::{Environment, JobEnd, Runner},
+    runner::{JobEnd, Runner},
 };
-use crate::facts::{Culprit, VulkanSetup};
+use crate::facts::{Culprit, Variables, VulkanSetup};
 
 /// Notes each driver's load error in `setup`. Drivers already known to crash or hang are left out.
 /// No other job may be running.
@@ -22,7 +22,7 @@ pub fn try_drivers(
         if let Some(job) = driver.library.clone().map(Job::LoadDriver)
             && culprits.iter().all(|culprit| culprit.name != driver.path)
         {
-            let ticket = runner.start(driver.file_name(), job, &Environment::default(), deadline);
+            let ticket = runner.start(driver.file_name(), job, &Variables::new(), deadline);
             loading.insert(ticket, driver);
         }
     }

@@ -7,7 +7,7 @@ use crate::{
     facts::Variables,
     probe::{
         Job, Reply, Session,
-        runner::{Environment, JobEnd, Ticket},
+        runner::{JobEnd, Ticket},
     },
 };
 
@@ -17,15 +17,14 @@ const TEARDOWN_LIMIT: Duration = Duration::from_secs(10);
 pub struct Worker<'s> {
     /// Its other workers stay open, so that memory can be read between steps.
     pub session: &'s mut Session,
-    environment: Environment,
+    variables: Variables,
     ticket: Option<Ticket>,
 }
 
 impl<'s> Worker<'s> {
     /// The worker starts with its first step.
     pub fn new(session: &'s mut Session, variables: Variables) -> Self {
-        let environment = Environment { set: variables, ..Environment::default() };
-        Self { session, environment, ticket: None }
+        Self { session, variables, ticket: None }
     }
 
     pub fn perform(&mut self, step: Step, deadline: Instant) -> Result<Done, Fault> {
@@ -33,7 +32,7 @@ impl<'s> Worker<'s> {
         let runner = &mut self.session.runner;
         match self.ticket {
             Some(ticket) => runner.resume(ticket, job, deadline),
-            None => self.ticket = Some(runner.start("test", job, &self.environment, deadline)),
+            None => self.ticket = Some(runner.start("test", job, &self.variables, deadline)),
         }
         let mut outcomes = std::iter::from_fn(|| runner.next(deadline));
         match outcomes.find(|(ticket, _)| Some(*ticket) == self.ticket).map(|(_, it)| it) {

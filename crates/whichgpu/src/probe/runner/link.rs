@@ -9,11 +9,14 @@ use std::{
     thread,
 };
 
-use super::{Environment, JobEnd, Reporter, on_thread::OnThread, pipe::write_without_signal};
-use crate::probe::{
-    Job, Reply,
-    contained::{Contained, Shared},
-    worker::{FLAG, GREETING, PROTOCOL, file_to_run},
+use super::{JobEnd, Reporter, on_thread::OnThread, pipe::write_without_signal};
+use crate::{
+    facts::Variables,
+    probe::{
+        Job, Reply,
+        contained::{Contained, Shared},
+        worker::{FLAG, GREETING, PROTOCOL, file_to_run},
+    },
 };
 
 const MAX_ANSWER_BYTES: u64 = 64 << 20;
@@ -33,14 +36,15 @@ pub enum Link {
 impl Link {
     pub fn to_process(
         binary: &Path,
-        environment: &Environment,
+        variables: &Variables,
+        masks: &[&str],
         label: &str,
         reporter: Reporter,
         still_here: &mpsc::Sender<Infallible>,
     ) -> io::Result<Self> {
         let mut command = Command::new(file_to_run(binary));
-        command.arg(FLAG).envs(&environment.set);
-        for name in environment.unset {
+        command.arg(FLAG).envs(variables);
+        for name in masks {
             command.env_remove(name);
         }
         let is_verbose = tracing::enabled!(tracing::Level::DEBUG);

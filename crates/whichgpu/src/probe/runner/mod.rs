@@ -44,13 +44,6 @@ pub enum JobEnd {
     NoAnswer { waited: Duration },
 }
 
-/// Changes to a worker's environment. A thread shares the caller's, and so ignores them.
-#[derive(Default)]
-pub struct Environment {
-    pub set: Variables,
-    pub unset: &'static [&'static str],
-}
-
 pub struct Runner {
     /// Says when a source that has failed may have a new worker.
     pub backoff: Backoff,
@@ -117,15 +110,16 @@ impl Runner {
         self.worker_binary.is_some()
     }
 
-    /// Gives the job to a new worker. `label` names the worker in the debug log.
+    /// Gives the job to a new worker. `label` names the worker in the debug log. A thread shares
+    /// the caller's environment, and so ignores `variables` and the job's masks.
     pub fn start(
         &mut self,
         label: &str,
         job: Job,
-        environment: &Environment,
+        variables: &Variables,
         deadline: Instant,
     ) -> Ticket {
-        match &environment.set {
+        match variables {
             none if none.is_empty() => tracing::debug!("{label}: starting"),
             settings => tracing::debug!("{label}: starting with {settings:?}"),
         }
@@ -133,10 +127,15 @@ impl Runner {
         let started = Instant::now();
         let reporter = Reporter { ticket: Ticket(self.last_ticket), sender: self.sender.clone() };
         let link = match &self.worker_binary {
-            Some(binary) => {
-                Link::to_process(binary, environment, label, reporter.clone(), &self.still_here)
-                    .map_err(|error| format!("{}: {error}", binary.display()))
-            }
+            Some(binary) => Link::to_process(
+                binary,
+                variables,
+                job.masks(),
+                label,
+                reporter.clone(),
+                &self.still_here,
+            )
+            .map_err(|error| format!("{}: {error}", binary.display())),
             None => OnThread::spawn(self.teardown_limit, reporter.clone())
                 .map(Link::Thread)
                 .map_err(|error| error.to_string()),
