@@ -52,7 +52,7 @@ impl Prober {
                 Reply::Probe(Box::new(self.answer(*source, *question, &mut interim)))
             }
             Job::LoadDriver(library) => Reply::LoadDriver(vulkan_setup::load_driver(library)),
-            Job::Test(step) => Reply::Test(compute_test::perform(step)),
+            Job::Test(step) => Reply::Test(compute_test::perform(&mut self.tested, step)),
         }
     }
 }

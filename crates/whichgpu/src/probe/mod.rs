@@ -171,6 +171,7 @@ struct Prober {
     vulkan: Option<vulkan::Instance>,
     nvml: Option<nvml::Nvml>,
     system: system::Prober,
+    tested: Option<compute_test::Open>,
 }
 
 impl Prober {

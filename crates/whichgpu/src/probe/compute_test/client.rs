@@ -1,6 +1,6 @@
 //! The parent's hold on the worker that tests one GPU by one route.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::{Done, Fault, Step};
 use crate::{
@@ -10,8 +10,6 @@ use crate::{
         runner::{JobEnd, Ticket},
     },
 };
-
-const TEARDOWN_LIMIT: Duration = Duration::from_secs(10);
 
 /// Dropping it ends the worker.
 pub struct Worker<'s> {
@@ -47,11 +45,8 @@ impl<'s> Worker<'s> {
 
 impl Drop for Worker<'_> {
     fn drop(&mut self) {
-        let Some(ticket) = self.ticket else { return };
-        // A process gives everything back as it dies. A thread must tear down.
-        if !self.session.runner.is_isolated() && self.session.runner.is_open(ticket) {
-            let _ = self.perform(Step::Close, Instant::now() + TEARDOWN_LIMIT);
+        if let Some(ticket) = self.ticket {
+            self.session.runner.stop(ticket);
         }
-        self.session.runner.stop(ticket);
     }
 }

@@ -7,8 +7,6 @@ mod pcie;
 mod timing;
 mod vulkan;
 
-use std::cell::RefCell;
-
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -80,7 +78,6 @@ pub enum Step {
     /// Times copying from the host into the buffer, then looks at this device's PCIe link.
     Upload(Option<PciAddress>),
     Release,
-    Close,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -156,31 +153,21 @@ struct Reading {
     differs: bool,
 }
 
-struct Open {
+/// The device that a worker keeps open from step to step.
+pub(super) struct Open {
     device: Box<dyn Device>,
     buffer: Option<timing::Buffer>,
 }
 
-thread_local! {
-    /// A worker is one thread, and keeps its device open from step to step.
-    #[allow(clippy::missing_const_for_thread_local, reason = "it is const; clippy misreads MinGW's macro")]
-    static OPEN: RefCell<Option<Open>> = const { RefCell::new(None) };
-}
-
 /// Does one step, inside a worker.
-pub(super) fn perform(step: &Step) -> Result<Done, Fault> {
-    let out_of_order = || Fault::Unavailable("the test's steps came out of order".to_owned());
-    OPEN.with_borrow_mut(|open| match (step, open.as_mut()) {
+pub(super) fn perform(open: &mut Option<Open>, step: &Step) -> Result<Done, Fault> {
+    match (step, open.as_mut()) {
         (Step::Open(target), _) => {
             let device: Box<dyn Device> = match target {
                 Target::Vulkan(target) => Box::new(vulkan::Vulkan::open(target)?),
                 Target::Cuda(uuid) => Box::new(cuda::Cuda::open(*uuid)?),
             };
             Ok(Done::Opened(open.insert(Open { device, buffer: None }).device.kernels()))
-        }
-        (Step::Close, _) => {
-            *open = None;
-            Ok(Done::Nothing)
         }
         (Step::Compute(kernel, input), Some(open)) if input.len() <= EXCHANGE_WORDS => {
             open.device.compute(*kernel, input).map(Done::Computed)
@@ -200,6 +187,6 @@ pub(super) fn perform(step: &Step) -> Result<Done, Fault> {
             open.device.release();
             Ok(Done::Nothing)
         }
-        _ => Err(out_of_order()),
-    })
+        _ => Err(Fault::Unavailable("the test's steps came out of order".to_owned())),
+    }
 }
