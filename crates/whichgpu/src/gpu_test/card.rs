@@ -69,9 +69,10 @@ fn attempt(
     // CUDA then opens no other card, and Vulkan leaves out the drivers that discovery had to.
     let mut variables: Variables = lease.pick().environment.clone();
     variables.extend(session.facts.vulkan.iter().flat_map(|it| it.settings.clone()));
-    let mut run = Run { gatherer, worker: Worker::new(session, variables), scorecard };
+    let worker = Worker::new(session, variables, gatherer.timeout);
+    let mut run = Run { gatherer, worker, scorecard };
     let is_nearly_full = available.is_some_and(|it| it < NEARLY_FULL);
-    match run.perform(Step::Open(target)) {
+    match run.worker.perform(Step::Open(target)) {
         Ok(Done::Opened(offered)) => run.all_checks(&offered, (bytes / MIB) as u32),
         Ok(other) => run.fault(CheckName::Fp32, unexpected(other)),
         Err(Fault::Unavailable(why)) => return Err(why),
@@ -135,10 +136,6 @@ fn unexpected(done: Done) -> Fault {
 }
 
 impl Run<'_, '_> {
-    fn perform(&mut self, step: Step) -> Result<Done, Fault> {
-        self.worker.perform(step, self.gatherer.deadline())
-    }
-
     fn all_checks(&mut self, offered: &[Kernel], mebibytes: u32) {
         for name in kernels::CHECKS {
             match offered.iter().find(|&&it| kernels::check_of(it) == name) {
@@ -179,7 +176,7 @@ impl Run<'_, '_> {
 
     fn compute(&mut self, kernel: Kernel) -> Result<(), Fault> {
         let name = kernels::check_of(kernel);
-        match self.perform(Step::Compute(kernel, kernels::input(kernel)))? {
+        match self.worker.perform(Step::Compute(kernel, kernels::input(kernel)))? {
             Done::Computed(output) => match kernels::error_in(kernel, &output) {
                 Some(error) => return Err(Fault::Failed(error)),
                 None => self.scorecard.check(name, TestStatus::Passed, None),
@@ -196,7 +193,7 @@ impl Run<'_, '_> {
         let mut falls = Vec::new();
         loop {
             let before = self.free_memory();
-            let held = match self.perform(Step::Hold(mebibytes))? {
+            let held = match self.worker.perform(Step::Hold(mebibytes))? {
                 Done::Held(mebibytes) => u64::from(mebibytes) * MIB,
                 other => return Err(unexpected(other)),
             };
@@ -218,7 +215,7 @@ impl Run<'_, '_> {
             } else if fall.abs_diff(held) <= held / 4 {
                 self.scorecard.check(NAME, TestStatus::Passed, Some(seen));
             } else if falls.len() < 3 {
-                self.perform(Step::Release)?;
+                self.worker.perform(Step::Release)?;
                 // Some sources take a moment to see memory come back.
                 std::thread::sleep(std::time::Duration::from_millis(100));
                 continue;
@@ -256,7 +253,7 @@ impl Run<'_, '_> {
     }
 
     fn read_buffer(&mut self) -> Result<(), Fault> {
-        match self.perform(Step::Read)? {
+        match self.worker.perform(Step::Read)? {
             Done::Read { is_intact: false, .. } => {
                 Err(Fault::Failed("the buffer did not read back as it was written".to_owned()))
             }
@@ -274,7 +271,7 @@ impl Run<'_, '_> {
             self.scorecard.skip(CheckName::HostLink, "an integrated GPU shares the host's memory");
             return Ok(());
         }
-        match self.perform(Step::Upload(gpu.pci))? {
+        match self.worker.perform(Step::Upload(gpu.pci))? {
             Done::Uploaded { bytes_per_second, link } => {
                 speed::judge_link(self.scorecard, bytes_per_second, link);
                 Ok(())

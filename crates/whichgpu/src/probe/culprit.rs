@@ -100,7 +100,7 @@ impl Search {
         trial.state = match outcome {
             JobEnd::Died(detail) => State::Broken { hung: false, detail },
             // It may have started just before the deadline, so `state` judges it by its age.
-            JobEnd::NoAnswer { .. } => State::Running,
+            JobEnd::NoAnswer => State::Running,
             JobEnd::Replied(Reply::Probe(answer)) => {
                 if let Some(Observation::Vulkan(facts)) = answer.observation {
                     self.loader_version = facts.loader_version;

@@ -246,7 +246,7 @@ impl<'s> Round<'s> {
         match outcome {
             JobEnd::Replied(Reply::Probe(answer)) => *answer,
             JobEnd::Died(how) => Answer::new(Status::Crashed, Some(how)).then(Sequel::Suspect),
-            JobEnd::NoAnswer { .. } => {
+            JobEnd::NoAnswer => {
                 // The round's whole time, so that the words do not vary with a worker's late start.
                 let detail = format!("no answer in {:.1} s", self.budget.as_secs_f32());
                 Answer::new(Status::TimedOut, Some(detail)).then(Sequel::Suspect)

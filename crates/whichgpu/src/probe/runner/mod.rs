@@ -41,7 +41,7 @@ pub enum JobEnd {
     /// The worker binary could not be started or is not one, which says nothing about any driver.
     NotAWorker(String),
     /// The deadline passed, and the worker has been stopped.
-    NoAnswer { waited: Duration },
+    NoAnswer,
 }
 
 pub struct Runner {
@@ -64,13 +64,7 @@ pub struct Runner {
 struct Slot {
     link: Link,
     /// `None` while the worker is idle.
-    job: Option<Span>,
-}
-
-#[derive(Clone, Copy)]
-struct Span {
-    started: Instant,
-    deadline: Instant,
+    deadline: Option<Instant>,
 }
 
 /// How a thread that follows one worker reports to the runner.
@@ -124,7 +118,6 @@ impl Runner {
             settings => tracing::debug!("{label}: starting with {settings:?}"),
         }
         self.last_ticket += 1;
-        let started = Instant::now();
         let reporter = Reporter { ticket: Ticket(self.last_ticket), sender: self.sender.clone() };
         let link = match &self.worker_binary {
             Some(binary) => Link::to_process(
@@ -145,7 +138,7 @@ impl Runner {
             Link::Broken
         });
         link.send(job);
-        self.open.insert(reporter.ticket, Slot { link, job: Some(Span { started, deadline }) });
+        self.open.insert(reporter.ticket, Slot { link, deadline: Some(deadline) });
         reporter.ticket
     }
 
@@ -153,7 +146,7 @@ impl Runner {
     pub fn resume(&mut self, ticket: Ticket, job: Job, deadline: Instant) {
         if let Some(slot) = self.open.get_mut(&ticket) {
             slot.link.send(job);
-            slot.job = Some(Span { started: Instant::now(), deadline });
+            slot.deadline = Some(deadline);
         }
     }
 
@@ -174,20 +167,19 @@ impl Runner {
     /// Waits for the next outcome of any job. `None` if no job is running, or `until` comes first.
     pub fn next(&mut self, until: Instant) -> Option<(Ticket, JobEnd)> {
         loop {
-            let running = self.open.iter().filter_map(|(&ticket, slot)| Some((ticket, slot.job?)));
-            let (first, span) = running.min_by_key(|(_, span)| span.deadline)?;
+            let running =
+                self.open.iter().filter_map(|(&ticket, slot)| Some((slot.deadline?, ticket)));
+            let (deadline, first) = running.min()?;
             let now = Instant::now();
-            if now >= span.deadline {
+            if now >= deadline {
                 self.stop(first);
                 self.await_exits_when_dropped();
-                let waited = span.deadline.saturating_duration_since(span.started);
-                return Some((first, JobEnd::NoAnswer { waited }));
+                return Some((first, JobEnd::NoAnswer));
             }
             if now >= until {
                 return None;
             }
-            if let Ok((ticket, outcome)) =
-                self.outcomes.recv_timeout(span.deadline.min(until) - now)
+            if let Ok((ticket, outcome)) = self.outcomes.recv_timeout(deadline.min(until) - now)
                 && self.accept(ticket, &outcome)
             {
                 return Some((ticket, outcome));
@@ -198,10 +190,10 @@ impl Runner {
     /// Updates the worker's state. False if no job waited for this: the worker was idle or stopped.
     fn accept(&mut self, ticket: Ticket, outcome: &JobEnd) -> bool {
         let Some(slot) = self.open.get_mut(&ticket) else { return false };
-        let was_busy = slot.job.is_some();
+        let was_busy = slot.deadline.is_some();
         match outcome {
             JobEnd::Replied(reply) if was_busy && reply.is_interim() => {}
-            JobEnd::Replied(_) if was_busy => slot.job = None,
+            JobEnd::Replied(_) if was_busy => slot.deadline = None,
             _ => self.stop(ticket),
         }
         was_busy
