@@ -57,13 +57,15 @@ impl Options {
     }
 
     /// Leaves GPUs in runtime suspend asleep, and holds no handle on one that can suspend. Linux only.
-    pub fn no_wake(self, no_wake: bool) -> Self {
-        Self { gatherer: Gatherer { no_wake, ..self.gatherer }, ..self }
+    pub fn no_wake(mut self, no_wake: bool) -> Self {
+        self.gatherer.question.no_wake = no_wake && cfg!(target_os = "linux");
+        self
     }
 
     /// Also reads each GPU's temperature and power, in a report and in a monitor. That is slower.
-    pub fn sensors(self, sensors: bool) -> Self {
-        Self { gatherer: Gatherer { sensors, ..self.gatherer }, ..self }
+    pub fn sensors(mut self, sensors: bool) -> Self {
+        self.gatherer.question.sensors = sensors;
+        self
     }
 
     /// Lets a pick or a lease leave NVIDIA's utilisation and bandwidth unknown, unless the choice
@@ -83,8 +85,7 @@ impl Options {
     pub fn discover(&self) -> Report {
         let deadline = self.gatherer.deadline();
         let mut session = self.gatherer.gather(&ProbeSet::of(Purpose::Listing), deadline);
-        let annotate =
-            Viewer::default().annotator(&mut session, self.gatherer.question(), deadline);
+        let annotate = Viewer::default().annotator(&mut session, self.gatherer.question, deadline);
         let mut report = doctor::report(&session.finish(false), Depth::Listing);
         report.gpus.iter_mut().for_each(|gpu| annotate(&gpu.id, &mut gpu.memory));
         report
@@ -99,7 +100,7 @@ impl Options {
     pub fn diagnose(&self, checks: &Checks) -> Result<Report, Error> {
         let deadline = self.gatherer.deadline();
         let read_leases = |session: &mut Session| {
-            Viewer::default().annotator(session, self.gatherer.question(), self.gatherer.deadline())
+            Viewer::default().annotator(session, self.gatherer.question, self.gatherer.deadline())
         };
         let ((facts, annotate), runtime) = side_by_side(
             || self.all_facts(checks, deadline, read_leases),
@@ -182,7 +183,7 @@ impl Options {
         let quick =
             ProbeSet::of(Purpose::Memory).skipping(SourceId::Vulkan, "it lists no processes");
         let (own, deadline) = (ProcessId::of(std::process::id()), self.gatherer.deadline());
-        let question = Question { processes: true, ..self.gatherer.question() };
+        let question = Question { processes: true, ..self.gatherer.question };
         let mut session = self.gatherer.gather(&quick, deadline);
         let standing = Standing::read(Some(&register), &own, &mut session, question, deadline);
         Ok(LeaseReport { schema: SCHEMA, leases: standing.entries() })
@@ -211,7 +212,7 @@ impl Options {
 
     /// A monitor of free memory. Nothing is opened until its first refresh.
     pub fn monitor(&self) -> Monitor {
-        let question = Question { skips_bandwidth: true, ..self.gatherer.question() };
+        let question = Question { skips_bandwidth: true, ..self.gatherer.question };
         Monitor::new(self.gatherer.session(), question, self.gatherer.timeout)
     }
 
@@ -219,11 +220,12 @@ impl Options {
         // A model whose need is learnt is placed by bandwidth.
         let weighs_bandwidth = selection.preference == Some(Preference::Bandwidth)
             || selection.profile().learn_need.is_some();
-        Gatherer {
+        let question = Question {
             skips_bandwidth: self.has_lean_picks && !weighs_bandwidth,
             skips_utilization: self.has_lean_picks && !selection.idle,
-            ..self.gatherer.clone()
-        }
+            ..self.gatherer.question
+        };
+        Gatherer { question, ..self.gatherer.clone() }
     }
 
     /// `more` may ask the workers, which are still open.
@@ -240,7 +242,7 @@ impl Options {
             for server in servers.iter_mut().flat_map(|it| &mut it.running) {
                 let is_unasked = session.facts.processes.is_empty() && Instant::now() < deadline;
                 if is_unasked && servers::may_hold_memory(server) {
-                    let question = Question { processes: true, ..self.gatherer.question() };
+                    let question = Question { processes: true, ..self.gatherer.question };
                     session.reread_memory(question, deadline);
                 }
                 servers::add_memory(server, &session.facts);

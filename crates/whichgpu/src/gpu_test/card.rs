@@ -241,7 +241,7 @@ impl Run<'_, '_> {
     fn free_memory(&mut self) -> Result<u64, &'static str> {
         const NO_SOURCE: &str = "no source gives the free memory of the whole system";
         let session = &mut *self.worker.session;
-        session.reread_memory(self.gatherer.question(), self.gatherer.deadline());
+        session.reread_memory(self.gatherer.question, self.gatherer.deadline());
         let cards = Machine::resolve(&session.facts).cards;
         let card = cards.iter().find(|it| it.id == self.scorecard.gpu.id).ok_or(NO_SOURCE)?;
         if memory::is_decided_by_ram(&session.facts, card) {

@@ -106,7 +106,7 @@ pub fn run(
     progress("Looking for GPUs");
     let mut session = gatherer.gather(&ProbeSet::of(Purpose::Listing), gatherer.deadline());
     let annotate =
-        Viewer::default().annotator(&mut session, gatherer.question(), gatherer.deadline());
+        Viewer::default().annotator(&mut session, gatherer.question, gatherer.deadline());
     let (complete, mut gpus) = (session.facts.is_complete(), Survey::new(&session.facts).gpus);
     gpus.iter_mut().for_each(|gpu| annotate(&gpu.id, &mut gpu.memory));
     let mut findings = failures_of_discovery(&session.facts);

@@ -31,7 +31,7 @@ pub fn settle_utilization(gatherer: &Gatherer, session: &mut Session, gpus: &mut
     let limit = Instant::now() + BUSY_FADES_IN;
     while gpus.iter().any(is_busy) && Instant::now() < limit {
         std::thread::sleep(LOOK_EVERY);
-        session.reread_memory(gatherer.question(), gatherer.deadline());
+        session.reread_memory(gatherer.question, gatherer.deadline());
         for now in Machine::resolve(&session.facts).memory_report().gpus {
             if let Some(gpu) = gpus.iter_mut().find(|it| it.id == now.id && is_busy(it)) {
                 gpu.utilization_percent = now.utilization_percent.or(gpu.utilization_percent);

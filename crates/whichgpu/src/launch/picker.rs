@@ -99,7 +99,7 @@ impl<'p> Picker<'p> {
     }
 
     fn question(&self, processes: bool) -> Question {
-        Question { processes, is_repeated: true, ..self.gatherer.question() }
+        Question { processes, is_repeated: true, ..self.gatherer.question }
     }
 
     /// Each GPU's free memory, as cheaply as it can be had.
@@ -170,7 +170,7 @@ fn discover(gatherer: &Gatherer, selection: &Selection) -> Session {
     let deadline = gatherer.deadline();
     let mut session = gatherer.gather(&selection.probe_set(), deadline);
     if decide::needs_vulkan_after_all(&session.facts, selection) {
-        gather::ask_drivers(&mut session, &[SourceId::Vulkan], gatherer.question(), deadline);
+        gather::ask_drivers(&mut session, &[SourceId::Vulkan], gatherer.question, deadline);
     }
     // A driver's tear-down is slow, so it begins while the runtime still answers.
     close_workers_that_hold_gpus(&mut session);
