@@ -1,11 +1,9 @@
 //! The runner's hold on one worker: starting it, writing to it, and ending it.
 
 use std::{
-    convert::Infallible,
     io::{self, BufRead, BufReader, Read},
     path::Path,
     process::{ChildStdin, Command, Stdio},
-    sync::mpsc,
     thread,
 };
 
@@ -40,7 +38,6 @@ impl Link {
         masks: &[&str],
         label: &str,
         reporter: Reporter,
-        still_here: &mpsc::Sender<Infallible>,
     ) -> io::Result<Self> {
         let mut command = Command::new(file_to_run(binary));
         command.arg(FLAG).envs(variables);
@@ -54,7 +51,7 @@ impl Link {
         let pipes = worker.child.stdin.take().zip(worker.child.stdout.take());
         let (jobs, replies) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         if let Some(chatter) = worker.child.stderr.take() {
-            let (label, still_here) = (label.to_owned(), still_here.clone());
+            let (label, still_here) = (label.to_owned(), reporter.clone());
             thread::Builder::new().spawn(move || {
                 show_chatter(&label, chatter);
                 drop(still_here);
@@ -62,7 +59,7 @@ impl Link {
         }
         let worker = worker.share();
         let link = Self::Process { _killed_on_drop: worker.clone(), jobs };
-        let (binary, still_here) = (binary.display().to_string(), still_here.clone());
+        let binary = binary.display().to_string();
         thread::Builder::new().spawn(move || {
             let greeted = relay(replies, |reply| reporter.send(JobEnd::Replied(reply)));
             let ending = worker.reap().map_or("ended".to_owned(), describe_ending);
@@ -70,7 +67,6 @@ impl Link {
                 Ok(()) => JobEnd::Died(ending),
                 Err(why) => JobEnd::NotAWorker(format!("{binary} {why}")),
             });
-            drop(still_here);
         })?;
         Ok(link)
     }

@@ -10,7 +10,6 @@ mod pipe;
 
 use std::{
     collections::BTreeMap,
-    convert::Infallible,
     path::PathBuf,
     sync::mpsc,
     time::{Duration, Instant},
@@ -54,10 +53,8 @@ pub struct Runner {
     open: BTreeMap<Ticket, Slot>,
     last_ticket: u64,
     sender: mpsc::Sender<(Ticket, JobEnd)>,
+    /// Each thread that follows a process holds a sender, so this disconnects after the last.
     outcomes: mpsc::Receiver<(Ticket, JobEnd)>,
-    /// Each thread that follows a process holds a clone, so `all_gone` disconnects after the last.
-    still_here: mpsc::Sender<Infallible>,
-    all_gone: mpsc::Receiver<Infallible>,
     exit_wait: Duration,
 }
 
@@ -84,7 +81,6 @@ impl Reporter {
 impl Runner {
     pub fn new(worker_binary: Option<PathBuf>, teardown_limit: Duration) -> Self {
         let (sender, outcomes) = mpsc::channel();
-        let (still_here, all_gone) = mpsc::channel();
         Self {
             backoff: Backoff::default(),
             worker_binary,
@@ -93,8 +89,6 @@ impl Runner {
             last_ticket: 0,
             sender,
             outcomes,
-            still_here,
-            all_gone,
             exit_wait: BRIEF_WAIT,
         }
     }
@@ -120,15 +114,10 @@ impl Runner {
         self.last_ticket += 1;
         let reporter = Reporter { ticket: Ticket(self.last_ticket), sender: self.sender.clone() };
         let link = match &self.worker_binary {
-            Some(binary) => Link::to_process(
-                binary,
-                variables,
-                job.masks(),
-                label,
-                reporter.clone(),
-                &self.still_here,
-            )
-            .map_err(|error| format!("{}: {error}", binary.display())),
+            Some(binary) => {
+                Link::to_process(binary, variables, job.masks(), label, reporter.clone())
+                    .map_err(|error| format!("{}: {error}", binary.display()))
+            }
             None => OnThread::spawn(self.teardown_limit, reporter.clone())
                 .map(Link::Thread)
                 .map_err(|error| error.to_string()),
@@ -204,7 +193,9 @@ impl Drop for Runner {
     fn drop(&mut self) {
         self.open.clear();
         // Gives up our own sender, so that only the threads' clones are left.
-        self.still_here = mpsc::channel().0;
-        let _ = self.all_gone.recv_timeout(self.exit_wait);
+        self.sender = mpsc::channel().0;
+        let limit = Instant::now() + self.exit_wait;
+        let time_left = || limit.saturating_duration_since(Instant::now());
+        while self.is_isolated() && self.outcomes.recv_timeout(time_left()).is_ok() {}
     }
 }
