@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use self::client::Worker;
+use super::nvml::Nvml;
 use crate::facts::{Luid, PciAddress};
 
 /// The elements that the three vector kernels write, and the products that each one sums.
@@ -178,9 +179,10 @@ pub(super) fn perform(open: &mut Option<Open>, step: &Step) -> Result<Done, Faul
         (Step::Read, Some(Open { device, buffer: Some(buffer) })) => buffer.read(&mut **device),
         (Step::Upload(address), Some(Open { device, buffer: Some(buffer) })) => {
             // Started first, so that the link is looked at before it can idle again.
-            let watcher = address.map(pcie::Watcher::new);
+            let nvml = address.and_then(|_| Nvml::start().ok());
             let bytes_per_second = buffer.upload(&mut **device)?;
-            Ok(Done::Uploaded { bytes_per_second, link: watcher.and_then(|it| it.look()) })
+            let link = address.and_then(|it| pcie::link(nvml.as_ref(), it));
+            Ok(Done::Uploaded { bytes_per_second, link })
         }
         (Step::Release, Some(open)) => {
             open.buffer = None;

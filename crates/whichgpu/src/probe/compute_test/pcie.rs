@@ -10,67 +10,38 @@ use std::{
 use super::LinkState;
 use crate::{
     facts::PciAddress,
-    probe::{
-        compute::wsl_first,
-        library::{Library, call},
-    },
+    probe::{library::call, nvml::Nvml},
 };
 
-pub struct Watcher {
-    address: PciAddress,
-    /// Only if it has started.
-    nvml: Option<Library>,
+pub fn link(nvml: Option<&Nvml>, address: PciAddress) -> Option<LinkState> {
+    nvml.and_then(|it| by_nvml(it, address)).or_else(|| {
+        // Tests put a made-up `/sys` under this folder.
+        let root = std::env::var_os("WHICHGPU_TEST_ROOT").map_or("/".into(), PathBuf::from);
+        by_sysfs(&root.join(format!("sys/bus/pci/devices/{address}")))
+    })
 }
 
-impl Watcher {
-    pub fn new(address: PciAddress) -> Self {
-        let locations =
-            if cfg!(windows) { vec!["nvml.dll".into()] } else { wsl_first("libnvidia-ml.so.1") };
-        // SAFETY: takes no argument.
-        let starts = |library: &Library| unsafe { call!(library, 1, c"nvmlInit_v2") }.is_ok();
-        Self { address, nvml: Library::open_first(locations).ok().filter(starts) }
-    }
-
-    pub fn look(&self) -> Option<LinkState> {
-        self.by_nvml().or_else(|| {
-            // Tests put a made-up `/sys` under this folder.
-            let root = std::env::var_os("WHICHGPU_TEST_ROOT").map_or("/".into(), PathBuf::from);
-            by_sysfs(&root.join(format!("sys/bus/pci/devices/{}", self.address)))
-        })
-    }
-
-    fn by_nvml(&self) -> Option<LinkState> {
-        let (nvml, mut card) = (self.nvml.as_ref()?, ptr::null_mut());
-        let address = CString::new(self.address.to_string()).ok()?;
-        // SAFETY: the address is terminated, and `card` is writable.
-        unsafe {
+fn by_nvml(nvml: &Nvml, address: PciAddress) -> Option<LinkState> {
+    let (nvml, mut card) = (&nvml.library, ptr::null_mut());
+    let address = CString::new(address.to_string()).ok()?;
+    // SAFETY: the address is terminated, and `card` is writable.
+    unsafe {
             call!(nvml, 1, c"nvmlDeviceGetHandleByPciBusId_v2", address.as_ptr() => *const c_char, &mut card => *mut *mut c_void)
         }
         .ok()?;
-        let number = |function: &CStr| {
-            let mut value = 0;
-            // SAFETY: each of these functions takes a device and a writable `unsigned int`.
-            unsafe { call!(nvml, 1, function, card => *mut c_void, &mut value => *mut u32) }
-                .ok()?;
-            Some(value).filter(|&it| it > 0)
-        };
-        Some(LinkState {
-            width: number(c"nvmlDeviceGetCurrPcieLinkWidth")?,
-            generation: number(c"nvmlDeviceGetCurrPcieLinkGeneration")?,
-            max_width: number(c"nvmlDeviceGetMaxPcieLinkWidth")?,
-            max_generation: number(c"nvmlDeviceGetGpuMaxPcieLinkGeneration")?,
-            slot_generation: number(c"nvmlDeviceGetMaxPcieLinkGeneration"),
-        })
-    }
-}
-
-impl Drop for Watcher {
-    fn drop(&mut self) {
-        if let Some(nvml) = &self.nvml {
-            // SAFETY: takes no argument, and matches the start in `new`.
-            let _ = unsafe { call!(nvml, 1, c"nvmlShutdown") };
-        }
-    }
+    let number = |function: &CStr| {
+        let mut value = 0;
+        // SAFETY: each of these functions takes a device and a writable `unsigned int`.
+        unsafe { call!(nvml, 1, function, card => *mut c_void, &mut value => *mut u32) }.ok()?;
+        Some(value).filter(|&it| it > 0)
+    };
+    Some(LinkState {
+        width: number(c"nvmlDeviceGetCurrPcieLinkWidth")?,
+        generation: number(c"nvmlDeviceGetCurrPcieLinkGeneration")?,
+        max_width: number(c"nvmlDeviceGetMaxPcieLinkWidth")?,
+        max_generation: number(c"nvmlDeviceGetGpuMaxPcieLinkGeneration")?,
+        slot_generation: number(c"nvmlDeviceGetMaxPcieLinkGeneration"),
+    })
 }
 
 fn by_sysfs(device: &Path) -> Option<LinkState> {

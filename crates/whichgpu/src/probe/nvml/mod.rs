@@ -70,7 +70,7 @@ mod activity;
 mod processes;
 
 pub struct Nvml {
-    library: Library,
+    pub(super) library: Library,
     facts: NvmlFacts,
     /// For each of `facts.devices`, its handle and those of its slices.
     handles: Vec<(Handle, Vec<Handle>)>,
