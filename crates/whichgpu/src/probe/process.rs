@@ -65,15 +65,11 @@ impl ProcessId {
 
 #[cfg(target_os = "linux")]
 pub fn living(pid: u32) -> Option<Living> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    // The fields from the third on follow the name, which can hold anything.
-    let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
-    let field = |number: usize| fields.get(number - 3).copied();
-    let user = owner_of(&std::fs::metadata(format!("/proc/{pid}")).ok()?);
-    let living =
-        Living { parent: field(4)?.parse().ok()?, started: field(22)?.parse().ok()?, user };
-    (!matches!(field(3)?, "Z" | "X")).then_some(living)
+    let folder = super::kin::ProcFolder::of(pid);
+    let [state, parent, started] = folder.stat([3, 4, 22])?;
+    let user = owner_of(&folder.0.metadata().ok()?);
+    let living = Living { parent: parent.parse().ok()?, started: started.parse().ok()?, user };
+    (!matches!(&*state, "Z" | "X")).then_some(living)
 }
 
 /// Here a lease lasts only as long as its file is held.

@@ -14,12 +14,11 @@ use super::{
     log_file,
 };
 use crate::{
-    probe::program,
+    probe::{kin::ProcFolder, program},
     runtimes::{Profile, Service, command_line::CommandLine},
 };
 
-/// Its folder in `/proc`.
-pub type Source = PathBuf;
+pub type Source = ProcFolder;
 
 pub fn processes() -> Vec<Process> {
     let root = PathBuf::from(std::env::var_os("WHICHGPU_TEST_ROOT").unwrap_or("/".into()));
@@ -32,29 +31,18 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 fn read(folder: PathBuf) -> Option<Process> {
     let pid = folder.file_name()?.to_str()?.parse().ok()?;
-    let line = fs::read(folder.join("cmdline")).ok()?;
-    let line = String::from_utf8_lossy(&line);
+    let folder = ProcFolder(folder);
+    let line = folder.text("cmdline")?;
     let mut words = line.split_terminator('\0');
     let command =
         CommandLine { program: words.next()?.into(), arguments: words.map(Into::into).collect() };
     profile_of(&command)?;
-    let variables = fs::read(folder.join("environ")).unwrap_or_default();
-    Process::new(pid, command, String::from_utf8_lossy(&variables).split('\0'), folder)
+    Process::new(pid, command, folder.text("environ").unwrap_or_default().split('\0'), folder)
 }
 
 impl Process {
-    fn text(&self, name: &str) -> Option<String> {
-        Some(String::from_utf8_lossy(&fs::read(self.source.join(name)).ok()?).into_owned())
-    }
-
-    fn status(&self, key: &str) -> Vec<u32> {
-        let status = self.text("status").unwrap_or_default();
-        let value = status.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default();
-        value.split_whitespace().filter_map(|it| it.parse().ok()).collect()
-    }
-
     pub fn parent(&self) -> Option<u32> {
-        self.status("PPid:").first().copied()
+        self.source.status("PPid:").first().copied()
     }
 
     /// Every user may read them.
@@ -64,7 +52,7 @@ impl Process {
 
     /// How many bytes of each file are mapped, by the file's path.
     pub fn mapped_files(&self) -> Option<BTreeMap<String, u64>> {
-        let maps = self.text("maps").filter(|it| !it.is_empty())?;
+        let maps = self.source.text("maps").filter(|it| !it.is_empty())?;
         let mut files = BTreeMap::new();
         for line in maps.lines() {
             let mut addresses = line.split(['-', ' ']).map(|it| u64::from_str_radix(it, 16));
@@ -79,7 +67,7 @@ impl Process {
     }
 
     pub fn open_files(&self) -> Vec<String> {
-        let descriptors = entries(&self.source.join("fd"));
+        let descriptors = entries(&self.source.0.join("fd"));
         descriptors.filter_map(|it| Some(fs::read_link(it).ok()?.to_str()?.to_owned())).collect()
     }
 
@@ -89,33 +77,34 @@ impl Process {
     }
 
     pub fn resident_bytes(&self) -> Option<u64> {
-        let kibibytes = ["RssAnon:", "RssShmem:"].into_iter().flat_map(|it| self.status(it));
-        kibibytes.map(|it| u64::from(it) << 10).reduce(u64::saturating_add)
+        self.source.resident_bytes()
     }
 
     /// In clock ticks since the boot.
     pub fn start_time(&self) -> Option<u64> {
-        self.text("stat")?.rsplit_once(')')?.1.split_whitespace().nth(19)?.parse().ok()
+        self.source.stat([22])?[0].parse().ok()
     }
 
     /// Where a path of this process leads.
     pub fn resolve(&self, path: &Path) -> PathBuf {
         match path.strip_prefix("/") {
-            Ok(absolute) => self.source.join("root").join(absolute),
-            Err(_) => self.source.join("cwd").join(path),
+            Ok(absolute) => self.source.0.join("root").join(absolute),
+            Err(_) => self.source.0.join("cwd").join(path),
         }
     }
 
     pub fn is_cpu_build(&self) -> Option<bool> {
         let service = Profile::of(self.runtime).service?;
-        let program = fs::read_link(self.source.join("exe")).ok()?;
+        let program = fs::read_link(self.source.0.join("exe")).ok()?;
         Some((service.is_cpu_build)(&self.resolve(program.parent()?)))
     }
 
     pub fn denied_nodes(&self) -> BTreeSet<String> {
-        let Some(&user @ 1..) = self.status("Uid:").get(1) else { return BTreeSet::new() };
-        let groups = [self.status("Gid:"), self.status("Groups:")].concat();
-        let root = self.source.join("root");
+        let Some(&user @ 1..) = self.source.status::<u32>("Uid:").get(1) else {
+            return BTreeSet::new();
+        };
+        let groups = [self.source.status::<u32>("Gid:"), self.source.status("Groups:")].concat();
+        let root = self.source.0.join("root");
         let denied = |path: PathBuf| {
             let name = format!("/{}", path.strip_prefix(&root).ok()?.to_str()?);
             let node = is_gpu_node(&name).then(|| path.metadata().ok())??;
@@ -138,8 +127,8 @@ impl Process {
     /// The file that its standard error goes to, or else the journal of its service.
     pub fn log(&self, service: &Service, deadline: Instant) -> Option<String> {
         let unit = service.name;
-        log_file(&self.source.join("fd/2")).or_else(|| {
-            self.text("cgroup").filter(|it| it.contains(&format!("/{unit}.service")))?;
+        log_file(&self.source.0.join("fd/2")).or_else(|| {
+            self.source.text("cgroup").filter(|it| it.contains(&format!("/{unit}.service")))?;
             let mut journal = Command::new(program::locate(Path::new("journalctl"))?);
             journal.args(["-u", unit, "-b", "-q", "--no-pager", "-o", "cat", "-n", "10000"]);
             Some(program::run(journal, deadline).ok()?.stdout)
