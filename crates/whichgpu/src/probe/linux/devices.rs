@@ -133,22 +133,14 @@ pub fn ask_nvidia(device: &mut LinuxDevice, address: PciAddress) {
     device.node = value("Device Minor").map(|minor| node(&format!("/dev/nvidia{minor}")));
 }
 
-/// The facts that do not change while the driver is bound.
-pub fn ask_amdgpu(device: &LinuxDevice, address: PciAddress) -> Amdgpu {
-    let info = open_render_node(device).and_then(|node| ioctl::amdgpu_device(&node));
-    Amdgpu {
-        fusion: info.as_ref().map(|it| it.is_fusion),
-        vram_type: info.as_ref().map(|it| it.vram_type),
-        memory_bus: info.map(|it| it.memory_bus),
-        ..amdgpu_signs(&pci_folder(address))
-    }
-}
-
 fn open_render_node(device: &LinuxDevice) -> Option<File> {
     File::options().read(true).write(true).open(path(&device.node.as_ref()?.path)).ok()
 }
 
-fn amdgpu_signs(folder: &Path) -> Amdgpu {
+/// The facts that do not change while the driver is bound.
+pub fn ask_amdgpu(device: &LinuxDevice, address: PciAddress) -> Amdgpu {
+    let queried = open_render_node(device).and_then(|node| ioctl::amdgpu_device(&node));
+    let folder = pci_folder(address);
     let is_northbridge = |sensor: &String| {
         text(folder.join("hwmon").join(sensor).join("in1_label")).is_some_and(|it| it == "vddnb")
     };
@@ -160,7 +152,7 @@ fn amdgpu_signs(folder: &Path) -> Amdgpu {
         metrics_revision: metrics.ok().map(|()| header[2]),
         vram_vendor: text(folder.join("mem_info_vram_vendor")),
         has_board_info: folder.join("board_info").exists(),
-        ..Amdgpu::default()
+        ..queried.unwrap_or_default()
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::{fs::File, os::fd::AsRawFd};
 
-use crate::facts::{MemoryBus, MemoryRegion};
+use crate::facts::{Amdgpu, MemoryBus, MemoryRegion};
 
 /// Both drivers' region records are 88 bytes.
 const REGION_WORDS: usize = 11;
@@ -66,14 +66,8 @@ fn address<T>(buffer: &mut [T]) -> u64 {
     if buffer.is_empty() { 0 } else { buffer.as_mut_ptr().expose_provenance() as u64 }
 }
 
-/// The parts of `drm_amdgpu_info_device` that are used.
-pub struct AmdgpuDevice {
-    pub is_fusion: bool,
-    pub vram_type: u32,
-    pub memory_bus: MemoryBus,
-}
-
-pub fn amdgpu_device(node: &File) -> Option<AmdgpuDevice> {
+/// The facts that `drm_amdgpu_info_device` gives.
+pub fn amdgpu_device(node: &File) -> Option<Amdgpu> {
     const DEV_INFO: u32 = 0x16;
     // The structure as far as `vram_bit_width`, at byte 180. The kernel copies no more.
     let mut reply = [0_u64; 23];
@@ -87,13 +81,14 @@ pub fn amdgpu_device(node: &File) -> Option<AmdgpuDevice> {
     unsafe { ioctl(node, AMDGPU_INFO, &mut info) }?;
     let (max_memory_clock_khz, ids_flags) = (reply[5], reply[17]);
     let [a, b, c, d, e, f, g, h] = reply[22].to_ne_bytes();
-    Some(AmdgpuDevice {
-        is_fusion: ids_flags & 1 != 0,
-        vram_type: u32::from_ne_bytes([a, b, c, d]),
-        memory_bus: MemoryBus {
+    Some(Amdgpu {
+        fusion: Some(ids_flags & 1 != 0),
+        vram_type: Some(u32::from_ne_bytes([a, b, c, d])),
+        memory_bus: Some(MemoryBus {
             width_bits: u32::from_ne_bytes([e, f, g, h]),
             clock_mhz: (max_memory_clock_khz / 1000).try_into().unwrap_or(0),
-        },
+        }),
+        ..Amdgpu::default()
     })
 }
 

@@ -1,7 +1,7 @@
 //! The KFD topology, which is ROCm's list of GPUs, and the memory of ROCm's processes.
 
 use super::files::{field, names, node, number, path, text};
-use crate::facts::{Access, DeviceNode, KfdNode, PciAddress};
+use crate::facts::{Access, DeviceNode, Holder, KfdNode, PciAddress};
 
 const NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
 const PROCESSES: &str = "/sys/class/kfd/kfd/proc";
@@ -13,15 +13,9 @@ fn numbered_folders(parent: &str) -> Vec<u32> {
     numbers
 }
 
-/// What a ROCm process has allocated on one node. Every user may read this.
-pub struct Allocated {
-    pub location: PciAddress,
-    /// Its id on the host, even if we are in a container.
-    pub pid: u32,
-    pub bytes: u64,
-}
-
-pub fn allocations() -> Vec<Allocated> {
+/// What each ROCm process has allocated on each node. Every user may read this. The ids are the
+/// host's, even if we are in a container.
+pub fn allocations() -> Vec<(PciAddress, Holder)> {
     let pids = numbered_folders(PROCESSES);
     if pids.is_empty() {
         return Vec::new();
@@ -33,7 +27,9 @@ pub fn allocations() -> Vec<Allocated> {
         pids.iter().filter_map(move |&pid| {
             // A process has a file for every GPU. Some kernels let the count wrap below zero.
             let bytes: i64 = number(path(&format!("{PROCESSES}/{pid}/vram_{gpu_id}")))?;
-            (bytes > 0).then_some(Allocated { location, pid, bytes: bytes as u64 })
+            let kfd_bytes = Some(bytes as u64);
+            let holder = Holder { pid, computes: Some(true), kfd_bytes, ..Holder::default() };
+            (bytes > 0).then_some((location, holder))
         })
     };
     numbered_folders(NODES).into_iter().filter_map(identify).flat_map(on_node).collect()

@@ -72,12 +72,10 @@ pub fn holders(devices: &[LinuxDevice]) -> Vec<ProcessList> {
 }
 
 fn add_rocm_processes(lists: &mut [ProcessList]) {
-    for kfd::Allocated { location, pid, bytes } in kfd::allocations() {
+    for (location, holder) in kfd::allocations() {
         // A compute partition has its number in place of the card's function.
         let list_at = |address| lists.iter().position(|it| it.pci == Some(address));
         if let Some(at) = list_at(location).or(list_at(PciAddress { function: 0, ..location })) {
-            let holder =
-                Holder { pid, computes: Some(true), kfd_bytes: Some(bytes), ..Holder::default() };
             add(&mut lists[at].holders, holder);
         }
     }
