@@ -7,11 +7,8 @@ use ash::vk;
 use super::fault;
 use crate::probe::{compute_test::Fault, vulkan::Instance};
 
-#[derive(Clone, Copy)]
-pub struct Shader {
-    pub name: &'static str,
-    pub code: &'static [u8],
-}
+/// SPIR-V code.
+pub type Shader = &'static [u8];
 
 /// Each handle is null until it is made, and destroying a null handle does nothing.
 pub struct Context {
@@ -29,7 +26,7 @@ pub struct Context {
     descriptor_pool: vk::DescriptorPool,
     set: vk::DescriptorSet,
     layout: vk::PipelineLayout,
-    pipelines: BTreeMap<&'static str, vk::Pipeline>,
+    pipelines: BTreeMap<Shader, vk::Pipeline>,
     /// It must outlive the device.
     _instance: Instance,
 }
@@ -125,10 +122,10 @@ impl Context {
         shader: Shader,
         shape: Option<[u32; 3]>,
     ) -> Result<vk::Pipeline, Fault> {
-        if let Some(&pipeline) = self.pipelines.get(shader.name) {
+        if let Some(&pipeline) = self.pipelines.get(shader) {
             return Ok(pipeline);
         }
-        let words = ash::util::read_spv(&mut Cursor::new(shader.code))
+        let words = ash::util::read_spv(&mut Cursor::new(shader))
             .map_err(|error| Fault::Unavailable(format!("our shader is damaged: {error}")))?;
         let info = vk::ShaderModuleCreateInfo::default().code(&words);
         // SAFETY: the code is valid SPIR-V, and uses only features that were enabled.
@@ -159,7 +156,7 @@ impl Context {
             created
         };
         let pipeline = created.map_err(|(_, error)| fault("vkCreateComputePipelines")(error))?[0];
-        self.pipelines.insert(shader.name, pipeline);
+        self.pipelines.insert(shader, pipeline);
         Ok(pipeline)
     }
 

@@ -23,12 +23,6 @@ const GROUPS_PER_MEBIBYTE: u32 = 32;
 /// The invocations in a workgroup of each vector kernel.
 const GROUP_SIZE: u32 = 128;
 
-macro_rules! shader {
-    ($name:literal) => {
-        Shader { name: $name, code: include_bytes!(concat!("../shaders/", $name, ".spv")) }
-    };
-}
-
 /// Names the call in an error.
 fn fault(function: &'static str) -> impl Fn(vk::Result) -> Fault {
     move |error| match error {
@@ -112,11 +106,13 @@ impl Device for Vulkan {
     }
 
     fn compute(&mut self, kernel: Kernel, input: &[i32]) -> Result<Vec<i32>, Fault> {
-        let (shader, shape) = match kernel {
-            Kernel::Fp32 => (shader!("fp32"), None),
-            Kernel::Fp16 => (shader!("fp16"), None),
-            Kernel::IntegerDot => (shader!("integer_dot"), None),
-            Kernel::Matrix { m, n, k } => (shader!("matrix"), Some([m, n, k])),
+        let (shader, shape): (Shader, _) = match kernel {
+            Kernel::Fp32 => (include_bytes!("../shaders/fp32.spv"), None),
+            Kernel::Fp16 => (include_bytes!("../shaders/fp16.spv"), None),
+            Kernel::IntegerDot => (include_bytes!("../shaders/integer_dot.spv"), None),
+            Kernel::Matrix { m, n, k } => {
+                (include_bytes!("../shaders/matrix.spv"), Some([m, n, k]))
+            }
         };
         let groups = if shape.is_some() { 1 } else { SUMS as u32 / GROUP_SIZE };
         let pipeline = self.context.pipeline(shader, shape)?;
@@ -142,11 +138,11 @@ impl Device for Vulkan {
     }
 
     fn fill(&mut self, span: Span) -> Result<(), Fault> {
-        self.sweep(shader!("fill"), span, 1, 0).map(drop)
+        self.sweep(include_bytes!("../shaders/fill.spv"), span, 1, 0).map(drop)
     }
 
     fn read(&mut self, span: Span, passes: u32, shift: u32) -> Result<Reading, Fault> {
-        self.sweep(shader!("read"), span, passes, shift)
+        self.sweep(include_bytes!("../shaders/read.spv"), span, passes, shift)
     }
 
     fn upload(&mut self, mebibytes: u32) -> Result<Option<f64>, Fault> {
