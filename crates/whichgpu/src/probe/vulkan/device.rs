@@ -13,7 +13,8 @@ use crate::{
 
 /// Which structures a device may be asked for, given its Vulkan version and extensions.
 pub struct Allowed<'a> {
-    pub version: Version,
+    /// The version that both the loader and the device have.
+    version: Version,
     device: &'a VulkanDevice,
 }
 
@@ -44,7 +45,7 @@ macro_rules! chain {
 pub(super) use chain;
 
 impl Instance {
-    pub(super) fn allowed<'a>(&self, device: &'a VulkanDevice) -> Allowed<'a> {
+    pub fn allowed<'a>(&self, device: &'a VulkanDevice) -> Allowed<'a> {
         Allowed {
             version: device.api_version.unwrap_or(Version(1, 0, 0)).min(self.usable_version),
             device,

@@ -29,11 +29,12 @@ const REQUIRED_SINCE_1_1: [&CStr; 3] = [
 
 pub struct Instance {
     entry: ash::Entry,
-    raw: ash::Instance,
+    pub raw: ash::Instance,
     loader_version: Version,
     /// The loader's version, or 1.0 if it lacks that version's functions.
     usable_version: Version,
-    devices: Vec<(vk::PhysicalDevice, VulkanDevice)>,
+    /// As they were last observed.
+    pub devices: Vec<(vk::PhysicalDevice, VulkanDevice)>,
 }
 
 fn loader_locations() -> Vec<PathBuf> {
@@ -127,20 +128,6 @@ impl Instance {
             })),
             Err((operation, error)) => failure(self.loader_version, operation, error),
         }
-    }
-
-    pub fn raw(&self) -> &ash::Instance {
-        &self.raw
-    }
-
-    /// The devices as they were last observed.
-    pub fn devices(&self) -> &[(vk::PhysicalDevice, VulkanDevice)] {
-        &self.devices
-    }
-
-    /// The version of Vulkan that both the loader and this device have.
-    pub fn version_for(&self, device: &VulkanDevice) -> Version {
-        self.allowed(device).version
     }
 
     fn update(&mut self, question: Question) -> Result<(), (&'static str, vk::Result)> {

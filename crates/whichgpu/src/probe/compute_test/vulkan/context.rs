@@ -43,9 +43,9 @@ impl Context {
     ) -> Self {
         Self {
             // SAFETY: the handle is this instance's.
-            limits: unsafe { instance.raw().get_physical_device_properties(gpu) }.limits,
+            limits: unsafe { instance.raw.get_physical_device_properties(gpu) }.limits,
             // SAFETY: as above.
-            memory: unsafe { instance.raw().get_physical_device_memory_properties(gpu) },
+            memory: unsafe { instance.raw.get_physical_device_memory_properties(gpu) },
             // SAFETY: the device was created with one queue of this family.
             queue: unsafe { device.get_device_queue(family, 0) },
             device,

@@ -4,15 +4,13 @@ use ash::vk;
 
 use super::{context::Context, fault};
 use crate::{
-    facts::{Version, VulkanDevice, extension},
+    facts::{VulkanDevice, extension},
     probe::{
         Question,
         compute_test::{EXCHANGE_WORDS, Fault, Kernel, VulkanTarget},
         vulkan::Instance,
     },
 };
-
-const PORTABILITY: &str = "VK_KHR_portability_subset";
 
 fn unavailable(why: &str) -> Fault {
     Fault::Unavailable(why.to_owned())
@@ -22,17 +20,17 @@ pub fn open(target: &VulkanTarget) -> Result<(Context, Vec<Kernel>), Fault> {
     let mut instance = Instance::create().map_err(|_| unavailable("Vulkan does not start"))?;
     instance.observe(Question::default());
     let (gpu, device) = find(&instance, target)?;
-    let version = instance.version_for(&device);
-    if version < Version(1, 2, 0) {
+    let allowed = instance.allowed(&device);
+    if !allowed.since(2) {
         return Err(unavailable("the test needs Vulkan 1.2, as ggml does"));
     }
-    let raw = instance.raw();
+    let raw = &instance.raw;
     let mut offered = vk::PhysicalDeviceVulkan12Features::default();
     let mut query = vk::PhysicalDeviceFeatures2::default().push_next(&mut offered);
     // SAFETY: the handle is this instance's, and Vulkan 1.2 is there.
     unsafe { raw.get_physical_device_features2(gpu, &mut query) };
 
-    let is_1_3 = version >= Version(1, 3, 0);
+    let is_1_3 = allowed.since(3);
     let has_fp16 = device.features.float16 == Some(true);
     let has_dot = device.features.integer_dot == Some(true);
     let matrix = matrix_kernel(&device)
@@ -58,7 +56,7 @@ pub fn open(target: &VulkanTarget) -> Result<(Context, Vec<Kernel>), Fault> {
     let extensions = [
         (has_dot && !is_1_3, ash::khr::shader_integer_dot_product::NAME),
         (matrix.is_some(), ash::khr::cooperative_matrix::NAME),
-        (device.has(PORTABILITY) == Some(true), ash::khr::portability_subset::NAME),
+        (allowed.by("VK_KHR_portability_subset"), ash::khr::portability_subset::NAME),
     ];
     let extensions: Vec<_> = extensions.iter().filter(|it| it.0).map(|it| it.1.as_ptr()).collect();
 
@@ -89,7 +87,7 @@ fn find(
     target: &VulkanTarget,
 ) -> Result<(vk::PhysicalDevice, VulkanDevice), Fault> {
     let is_alike = |it: &&(_, VulkanDevice)| target.identity == (&it.1).into();
-    let devices = instance.devices();
+    let devices = &instance.devices;
     let mut alike = devices.iter().filter(is_alike);
     let only = alike.next().filter(|_| alike.next().is_none());
     let found = only.or(devices.get(target.position).filter(is_alike));
