@@ -167,19 +167,13 @@ impl Search {
         }
 
         let mut sound_drivers = with_all_but(drivers, is_broken, self.loader_version);
-        let listing: Vec<_> = drivers
-            .iter()
-            .zip(&alone)
-            .filter(|(_, it)| matches!(it, State::Listed(_)))
-            .map(|(it, _)| it)
-            .collect();
-        reasoning.wanted.push(merged([&sound_drivers, &no_layers]));
-        if !listing.is_empty()
-            && !matches!(
-                self.state(&merged([&sound_drivers, &no_layers]), Duration::MAX / 2),
-                State::Running | State::Listed(_)
-            )
-        {
+        let has_listed = |&at: &usize| matches!(alone[at], State::Listed(_));
+        let listing: Vec<_> =
+            (0..drivers.len()).filter(has_listed).map(|at| &drivers[at]).collect();
+        let together = merged([&sound_drivers, &no_layers]);
+        let state = self.state(&together, Duration::MAX / 2);
+        reasoning.wanted.push(together);
+        if !listing.is_empty() && matches!(state, State::Declined | State::Broken { .. }) {
             // Some loaders fail altogether when one driver returns an error. Use only the drivers
             // that listed devices.
             sound_drivers = with_only(&listing);
@@ -188,12 +182,8 @@ impl Search {
         reasoning.wanted.push(baseline.clone());
 
         let mut cure = sound_drivers.clone();
-        for (at, layer) in layers.iter().enumerate() {
-            let others = layers
-                .iter()
-                .enumerate()
-                .filter(|&(other, _)| other != at)
-                .map(|(_, it)| &it.disable);
+        for layer in layers {
+            let others = layers.iter().map(|it| &it.disable).filter(|&it| *it != layer.disable);
             let trial = merged(others.chain([&sound_drivers]));
             // Blame a layer only if the same drivers work without it.
             let blame = match self.state(&baseline, Duration::ZERO) {
