@@ -1,6 +1,6 @@
 //! The test of one GPU by one route, with our own kernels.
 
-use super::{Progress, claim, kernels, scorecard::Scorecard, speed};
+use super::{claim, kernels, scorecard::Scorecard, speed};
 use crate::{
     Api, CheckName, FindingCode, Kind, Scope, Selection, Severity, TestStatus,
     facts::{Facts, Variables},
@@ -27,21 +27,8 @@ const SMALLEST_VISIBLE_BUFFER: u64 = 64 * MIB;
 
 const TOO_FULL: &str = "too little memory is free to open the GPU";
 
-const LATER_CHECKS: [CheckName; 3] =
-    [CheckName::FreeMemory, CheckName::Bandwidth, CheckName::HostLink];
-
-pub fn test(
-    gatherer: &Gatherer,
-    session: &mut Session,
-    scorecard: &mut Scorecard,
-    progress: Progress,
-) {
-    progress(&format!("Testing {}", scorecard.subject()));
-    scorecard.test.reason = attempt(gatherer, session, scorecard).err();
-}
-
 /// Fails with the reason, if the GPU is not tested at all.
-fn attempt(
+pub fn test(
     gatherer: &Gatherer,
     session: &mut Session,
     scorecard: &mut Scorecard,
@@ -139,31 +126,24 @@ impl Run<'_, '_> {
     fn all_checks(&mut self, offered: &[Kernel], mebibytes: u32) {
         for name in kernels::CHECKS {
             match offered.iter().find(|&&it| kernels::check_of(it) == name) {
-                Some(&kernel) => drop(self.check(name, |run| run.compute(kernel))),
+                Some(&kernel) => drop(self.check(name, true, |run| run.compute(kernel))),
                 None => self.scorecard.skip(name, "the GPU does not offer it by this route"),
             }
         }
-        let mut is_ready = true;
-        for name in LATER_CHECKS {
-            if !is_ready {
-                self.scorecard.skip(name, "an earlier check could not be finished");
-                continue;
-            }
-            is_ready = self.check(name, |run| match name {
-                CheckName::FreeMemory => run.hold_buffer(mebibytes),
-                CheckName::Bandwidth => run.read_buffer(),
-                _ => run.upload(),
-            });
-        }
+        // Each of these needs the one before.
+        let is_held = self.check(CheckName::FreeMemory, true, |run| run.hold_buffer(mebibytes));
+        let is_read = self.check(CheckName::Bandwidth, is_held, Self::read_buffer);
+        self.check(CheckName::HostLink, is_read, Self::upload);
     }
 
     /// Whether the check came to its end.
     fn check(
         &mut self,
         name: CheckName,
+        is_ready: bool,
         body: impl FnOnce(&mut Self) -> Result<(), Fault>,
     ) -> bool {
-        if self.scorecard.is_broken {
+        if !is_ready || self.scorecard.is_broken {
             self.scorecard.skip(name, "an earlier check could not be finished");
             return false;
         }

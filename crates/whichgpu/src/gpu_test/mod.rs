@@ -118,7 +118,8 @@ pub fn run(
 
     let mut scorecards: Vec<_> = gpus.iter().flat_map(|gpu| test.scorecards_for(gpu)).collect();
     for scorecard in &mut scorecards {
-        card::test(gatherer, &mut session, scorecard, &mut progress);
+        progress(&format!("Testing {}", scorecard.subject()));
+        scorecard.test.reason = card::test(gatherer, &mut session, scorecard).err();
     }
     // Our drivers' handles hold memory that the model may need.
     session.finish(output.is_some());
