@@ -14,7 +14,7 @@ use crate::facts::{Culprit, Facts, SourceId, Status, Variables, VulkanFacts};
 /// How often a culprit search looks for trials that have run too long.
 const SEARCH_TICK: Duration = Duration::from_millis(20);
 
-pub struct Round<'s> {
+struct Round<'s> {
     session: &'s mut Session,
     question: Question,
     deadline: Instant,
@@ -56,22 +56,28 @@ impl Cure {
     }
 }
 
-impl<'s> Round<'s> {
-    pub fn run(
-        session: &'s mut Session,
-        sources: &[SourceId],
-        question: Question,
-        deadline: Instant,
-    ) {
-        session.silent.tend(&mut session.runner);
+impl Session {
+    /// Asks the sources side by side, each through its open worker if it has one. Workers that
+    /// answer well stay open. A source that failed a moment ago is not asked, and its failure is
+    /// reported again.
+    pub fn ask(&mut self, sources: &[SourceId], question: Question, deadline: Instant) {
+        self.silent.tend(&mut self.runner);
         let started = Instant::now();
         let budget = deadline.saturating_duration_since(started);
-        let mut round =
-            Self { session, question, deadline, budget, pending: Vec::new(), needs_search: false };
+        let mut round = Round {
+            session: self,
+            question,
+            deadline,
+            budget,
+            pending: Vec::new(),
+            needs_search: false,
+        };
         sources.iter().for_each(|&source| round.send(source));
         round.wait(started + budget.mul_f32(0.3).min(Duration::from_secs(3)));
     }
+}
 
+impl Round<'_> {
     /// If Vulkan fails, or is still silent at `stalls_at`, a search for the culprit starts. A cold
     /// driver can take seconds, so the search runs beside the first attempt, and is dropped if that
     /// succeeds.

@@ -8,10 +8,9 @@ use std::{
 
 use super::{
     Question, environment,
-    round::{Cure, Round},
+    round::Cure,
     runner::{Runner, Ticket},
     silent::Silent,
-    vulkan_setup,
 };
 use crate::facts::{Facts, Origin, SourceId, Variables};
 
@@ -81,13 +80,6 @@ impl Session {
         self.facts
     }
 
-    /// Asks the sources side by side, each through its open worker if it has one. Workers that
-    /// answer well stay open. A source that failed a moment ago is not asked, and its failure is
-    /// reported again.
-    pub fn ask(&mut self, sources: &[SourceId], question: Question, deadline: Instant) {
-        Round::run(self, sources, question, deadline);
-    }
-
     /// Reads free memory again, and the processes if the question asks for them, through the workers
     /// that are still open. The device lists are not read again, so this is quick.
     pub fn reread_memory(&mut self, question: Question, deadline: Instant) {
@@ -95,15 +87,5 @@ impl Session {
         self.facts.processes.clear();
         let open: Vec<_> = self.open_sources().filter(|it| it.reads_free_memory()).collect();
         self.ask(&open, Question { memory_only: true, ..question }, deadline);
-    }
-
-    /// Reads the Vulkan manifests and, if `may_load`, tries to load each driver's library.
-    pub fn inspect_vulkan_setup(&mut self, may_load: bool, deadline: Instant) {
-        let mut setup = super::manifests::read();
-        if may_load {
-            let culprits = &self.facts.vulkan_culprits;
-            vulkan_setup::try_drivers(&mut self.runner, &mut setup, culprits, deadline);
-        }
-        self.facts.vulkan_setup = Some(setup);
     }
 }

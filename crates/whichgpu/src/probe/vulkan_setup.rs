@@ -2,37 +2,34 @@
 
 use std::{collections::BTreeMap, time::Instant};
 
-use super::{
-    Job, Reply,
-    library::Library,
-    runner::{JobEnd, Runner},
-};
-use crate::facts::{Culprit, Variables, VulkanSetup};
+use super::{Job, Reply, Session, library::Library, manifests, runner::JobEnd};
+use crate::facts::Variables;
 
-/// Notes each driver's load error in `setup`. Drivers already known to crash or hang are left out.
-/// No other job may be running.
-pub fn try_drivers(
-    runner: &mut Runner,
-    setup: &mut VulkanSetup,
-    culprits: &[Culprit],
-    deadline: Instant,
-) {
-    let mut loading = BTreeMap::new();
-    for driver in setup.drivers.iter_mut().filter(|driver| !driver.other_architecture) {
-        if let Some(job) = driver.library.clone().map(Job::LoadDriver)
-            && culprits.iter().all(|culprit| culprit.name != driver.path)
-        {
-            let ticket = runner.start(driver.file_name(), job, &Variables::new(), deadline);
-            loading.insert(ticket, driver);
+impl Session {
+    /// Reads the Vulkan manifests and, if `may_load`, notes each driver's load error. Drivers already
+    /// known to crash or hang are left out. No other job may be running.
+    pub fn inspect_vulkan_setup(&mut self, may_load: bool, deadline: Instant) {
+        let Self { facts, runner, .. } = self;
+        let drivers = &mut facts.vulkan_setup.insert(manifests::read()).drivers;
+        let mut loading = BTreeMap::new();
+        for driver in drivers.iter_mut().filter(|driver| may_load && !driver.other_architecture) {
+            if let Some(job) = driver.library.clone().map(Job::LoadDriver)
+                && facts.vulkan_culprits.iter().all(|culprit| culprit.name != driver.path)
+            {
+                let ticket = runner.start(driver.file_name(), job, &Variables::new(), deadline);
+                loading.insert(ticket, driver);
+            }
         }
-    }
-    while let Some((ticket, outcome)) = runner.next(deadline) {
-        runner.stop(ticket);
-        if let Some(driver) = loading.remove(&ticket)
-            && let JobEnd::Replied(Reply::LoadDriver(result)) = outcome
+        while !loading.is_empty()
+            && let Some((ticket, outcome)) = runner.next(deadline)
         {
-            driver.error = result.err();
-            driver.other_architecture = driver.error.as_deref().is_some_and(is_wrong_word_size);
+            runner.stop(ticket);
+            if let Some(driver) = loading.remove(&ticket)
+                && let JobEnd::Replied(Reply::LoadDriver(result)) = outcome
+            {
+                driver.error = result.err();
+                driver.other_architecture = driver.error.as_deref().is_some_and(is_wrong_word_size);
+            }
         }
     }
 }
