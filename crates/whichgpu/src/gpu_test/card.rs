@@ -12,7 +12,7 @@ use crate::{
     },
     probe::{
         Session,
-        compute_test::{Done, Fault, Kernel, Step, Target, VulkanTarget, Worker},
+        compute_test::{Done, Fault, Kernel, Step, Target, Worker},
     },
     util::size::{GIB, MIB, readable},
 };
@@ -86,9 +86,7 @@ fn target(facts: &Facts, id: &str, api: Api) -> Option<Target> {
     let (_, card, _) = survey.rows().find(|(_, _, gpu)| gpu.id == id)?;
     let entry = routes::ways(facts, card).into_iter().find(|way| way.route.api == api)?.entry;
     match entry.detail {
-        Detail::Vulkan(device) => {
-            Some(Target::Vulkan(VulkanTarget { position: entry.position, identity: device.into() }))
-        }
+        Detail::Vulkan(device) => Some(Target::Vulkan(device.into(), entry.position)),
         _ if api == Api::Cuda => entry.uuid.map(Target::Cuda),
         _ => None,
     }

@@ -23,15 +23,10 @@ const EXCHANGE_WORDS: usize = 2 * SUMS * TERMS;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Target {
-    Vulkan(VulkanTarget),
+    /// One entry of Vulkan's list, and its position, which settles only between entries that are
+    /// otherwise alike.
+    Vulkan(VulkanIdentity, usize),
     Cuda(Uuid),
-}
-
-/// One entry of Vulkan's list. Its position settles only between entries that are otherwise alike.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct VulkanTarget {
-    pub position: usize,
-    pub identity: VulkanIdentity,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -165,7 +160,7 @@ pub(super) fn perform(open: &mut Option<Open>, step: &Step) -> Result<Done, Faul
     match (step, open.as_mut()) {
         (Step::Open(target), _) => {
             let device: Box<dyn Device> = match target {
-                Target::Vulkan(target) => Box::new(vulkan::Vulkan::open(target)?),
+                Target::Vulkan(identity, position) => Box::new(vulkan::open(identity, *position)?),
                 Target::Cuda(uuid) => Box::new(cuda::Cuda::open(*uuid)?),
             };
             Ok(Done::Opened(open.insert(Open { device, buffer: None }).device.kernels()))

@@ -8,14 +8,12 @@ use std::collections::BTreeMap;
 
 use ash::vk;
 
+pub use self::open::open;
 use self::{
     context::{Context, Shader},
     memory::{Buffer, Place},
 };
-use super::{
-    Device, EXCHANGE_WORDS, Fault, Kernel, Reading, SUMS, Span, VulkanTarget,
-    timing::UPLOAD_MEBIBYTES,
-};
+use super::{Device, EXCHANGE_WORDS, Fault, Kernel, Reading, SUMS, Span, timing::UPLOAD_MEBIBYTES};
 
 const EXCHANGE_BYTES: u64 = 4 * EXCHANGE_WORDS as u64;
 /// As `pattern.glsl` lays the work out.
@@ -50,11 +48,6 @@ pub struct Vulkan {
 }
 
 impl Vulkan {
-    pub fn open(target: &VulkanTarget) -> Result<Self, Fault> {
-        let (context, kernels) = open::open(target)?;
-        Ok(Self { context, kernels, buffers: BTreeMap::new() })
-    }
-
     /// The buffer in this role, which is made with this size if there is none.
     fn buffer(&mut self, role: Role, bytes: u64) -> Result<Buffer, Fault> {
         if let Some(&buffer) = self.buffers.get(&role) {

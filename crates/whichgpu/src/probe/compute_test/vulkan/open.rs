@@ -1,25 +1,30 @@
 //! Finds the device, and opens it with the features that the kernels need.
 
+use std::collections::BTreeMap;
+
 use ash::vk;
 
-use super::{context::Context, fault};
+use super::{Vulkan, context::Context, fault};
 use crate::{
     facts::{VulkanDevice, extension},
     probe::{
         Question,
-        compute_test::{EXCHANGE_WORDS, Fault, Kernel, VulkanTarget},
+        compute_test::{EXCHANGE_WORDS, Fault, Kernel, VulkanIdentity},
         vulkan::Instance,
     },
 };
+
+type Listed = (vk::PhysicalDevice, VulkanDevice);
 
 fn unavailable(why: &str) -> Fault {
     Fault::Unavailable(why.to_owned())
 }
 
-pub fn open(target: &VulkanTarget) -> Result<(Context, Vec<Kernel>), Fault> {
+pub fn open(identity: &VulkanIdentity, position: usize) -> Result<Vulkan, Fault> {
     let mut instance = Instance::create().map_err(|_| unavailable("Vulkan does not start"))?;
     instance.observe(Question::default());
-    let (gpu, device) = find(&instance, target)?;
+    let (gpu, device) = find(&instance.devices, identity, position)
+        .ok_or_else(|| unavailable("Vulkan no longer lists this GPU"))?;
     let allowed = instance.allowed(&device);
     if !allowed.since(2) {
         return Err(unavailable("the test needs Vulkan 1.2, as ggml does"));
@@ -79,19 +84,15 @@ pub fn open(target: &VulkanTarget) -> Result<(Context, Vec<Kernel>), Fault> {
     context.largest_allocation =
         [device.limits.allocation, device.limits.buffer].into_iter().flatten().min();
     context.prepare(family)?;
-    Ok((context, kernels.into_iter().flatten().collect()))
+    let kernels = kernels.into_iter().flatten().collect();
+    Ok(Vulkan { context, kernels, buffers: BTreeMap::new() })
 }
 
-fn find(
-    instance: &Instance,
-    target: &VulkanTarget,
-) -> Result<(vk::PhysicalDevice, VulkanDevice), Fault> {
-    let is_alike = |it: &&(_, VulkanDevice)| target.identity == (&it.1).into();
-    let devices = &instance.devices;
+fn find(devices: &[Listed], identity: &VulkanIdentity, position: usize) -> Option<Listed> {
+    let is_alike = |it: &&Listed| *identity == (&it.1).into();
     let mut alike = devices.iter().filter(is_alike);
     let only = alike.next().filter(|_| alike.next().is_none());
-    let found = only.or(devices.get(target.position).filter(is_alike));
-    found.cloned().ok_or_else(|| unavailable("Vulkan no longer lists this GPU"))
+    only.or(devices.get(position).filter(is_alike)).cloned()
 }
 
 /// The first shape of the kind that ggml uses: half-precision factors, and single-precision sums.
