@@ -1,6 +1,6 @@
 //! Arguments, exit statuses, and what reaches the terminal.
 
-use std::process::Stdio;
+use std::{collections::BTreeSet, fs, path::Path, process::Stdio};
 
 use crate::common::{Machine, feed, is_valid, replay, run, whichgpu};
 
@@ -165,4 +165,24 @@ fn the_schema_admits_new_keys_and_values_but_no_other_type() {
     assert!(is_valid(&report));
     report["gpus"][0]["memory"]["free_bytes"] = "plenty".into();
     assert!(!is_valid(&report));
+}
+
+/// The word after each "`whichgpu " in the files under `path`.
+fn commands_named_under(path: &Path) -> BTreeSet<String> {
+    if let Ok(entries) = fs::read_dir(path) {
+        return entries.flat_map(|it| commands_named_under(&it.unwrap().path())).collect();
+    }
+    let text = String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
+    let word = |rest: &str| rest.chars().take_while(char::is_ascii_lowercase).collect::<String>();
+    text.split("`whichgpu ").skip(1).map(word).filter(|it| !it.is_empty()).collect()
+}
+
+#[test]
+fn the_librarys_advice_names_only_commands_that_exist() {
+    let named =
+        commands_named_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../whichgpu/src"));
+    assert!(named.contains("doctor"));
+    for name in named {
+        assert_eq!(run(&mut whichgpu(&format!("{name} --help"))).code, Some(0), "whichgpu {name}");
+    }
 }

@@ -202,7 +202,7 @@ impl Run<'_, '_> {
             } else {
                 let message = format!("On {}, {seen}.", self.scorecard.subject());
                 let fix = "Do not rely on whichgpu's free memory for this GPU. Please report this, \
-                           with the output of `whichgpu test --json` and `whichgpu scorecard`.";
+                           with the output of `whichgpu test --json` and `whichgpu record`.";
                 self.scorecard.find(
                     FindingCode::MemoryFigureImpossible,
                     Severity::Warning,
