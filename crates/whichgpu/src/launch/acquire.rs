@@ -54,11 +54,12 @@ pub fn acquire(
         (now(), selection.wait.flatten().and_then(|it| Instant::now().checked_add(it)));
     folder::make_room_for_descriptors();
     let register = Register::open_or_create();
-    let take_turn = |step| Some(Turn::take(&register.as_ref().ok()?.folder, step, give_up_at));
+    let take_turn = |step, limit| Some(Turn::take(&register.as_ref().ok()?.folder, step, limit));
     let inquires = selection.profile().learn_need.is_some() && selection.relies_on_lease();
-    let turn = inquires.then(|| take_turn(INQUIRY)).flatten();
+    let turn = inquires.then(|| take_turn(INQUIRY, None)).flatten();
     let mut picker = {
-        let _turn = (selection.wait.is_some() && !inquires).then(|| take_turn(DISCOVERY));
+        let is_one_of_many = selection.wait.is_some() && !inquires;
+        let _turn = is_one_of_many.then(|| take_turn(DISCOVERY, give_up_at));
         Picker::start(gatherer, selection, arrival)?
     };
     let taken = register.map_err(Trouble::Folder).and_then(|register| {
@@ -147,7 +148,7 @@ impl Taker<'_, '_> {
                 Ok(Try::Ask(query)) if self.turn.is_some() => self.picker.answer(query),
                 // The room may be gone when its turn comes, so it then decides again.
                 Ok(Try::Ask(_)) => {
-                    self.turn = Some(Turn::take(&self.register.folder, INQUIRY, self.give_up_at));
+                    self.turn = Some(Turn::take(&self.register.folder, INQUIRY, None));
                 }
                 Ok(Try::Clashed) if clashes >= MAX_CLASHES && !self.may_wait() => {
                     return Err(io::Error::other("its lock is stuck").into());
@@ -252,7 +253,7 @@ impl Taker<'_, '_> {
             want: None,
             ..asker
         };
-        let file = Held::publish(&self.register.folder, &record)?;
+        let file = Held::of(&self.register.folder, &record)?;
         // Another launch may have gone on without the lock. Each writes its lease and then reads the
         // folder again, so at least one of the two notices.
         let known: HashSet<_> =

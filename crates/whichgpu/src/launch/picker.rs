@@ -13,7 +13,11 @@ use crate::{
     lease::{
         record::{Record, Want, now},
         standing::Standing,
-        store::{register::Register, unusable},
+        store::{
+            register::Register,
+            turn::{INQUIRY, Turn},
+            unusable,
+        },
     },
     machine::resolve::Machine,
     probe::{Question, Session, kin, process::ProcessId},
@@ -142,12 +146,18 @@ impl<'p> Picker<'p> {
 
     /// A pick that honours the leases, if it may and can, and takes none.
     pub fn pick(&mut self) -> Result<Pick, Error> {
+        let mut turn = None;
         loop {
             let register = if self.selection.no_lease { Ok(None) } else { Register::read() };
             let standing = self.standing(register.as_ref().ok().and_then(Option::as_ref));
             let asker = &standing.nested(self.asker.clone());
             match self.decide(&Scene { standing: &standing, asker, may_wait: false })? {
-                Decision::Ask(query) => self.answer(query),
+                Decision::Ask(query) => match register {
+                    Ok(Some(it)) if turn.is_none() => {
+                        turn = Some(Turn::take(&it.folder, INQUIRY, None));
+                    }
+                    _ => self.answer(query),
+                },
                 Decision::Now(mut pick, _) | Decision::Refused(mut pick, _) => {
                     pick.warnings.extend(
                         register

@@ -59,7 +59,7 @@ struct Watch {
 
 impl Place {
     pub fn take(register: &Register, record: Record) -> io::Result<Self> {
-        let file = Held::publish(&register.folder, &record)?;
+        let file = Held::of(&register.folder, &record)?;
         Ok(Self { bell: Bell::hang(&register.folder, &file.name), file, record })
     }
 
@@ -124,7 +124,7 @@ impl Place {
                     // Those near the head must take over quickly if the watcher is killed.
                     let tick = (WATCH_TICK * ahead.len() as u32).min(SLOW_TICK);
                     self.sleep_until(tick, give_up_at, || {
-                        (!register.still_waits(&before.name)).then_some(Woken::ToMoveUp)
+                        (!register.folder.is_kept_up(&before.name)).then_some(Woken::ToMoveUp)
                     })
                 }
                 None => self.keep_watch(register, picker, give_up_at, has_just_tried),

@@ -22,9 +22,13 @@ pub struct Held {
 }
 
 impl Held {
-    pub fn publish(folder: &Arc<Folder>, record: &Record) -> io::Result<Self> {
-        let name = folder::unique_name(LEASE_SUFFIX);
-        let file = Arc::new(folder.publish(&name, &serde_json::to_vec(record)?)?);
+    pub fn of(folder: &Arc<Folder>, record: &Record) -> io::Result<Self> {
+        Self::publish(folder, LEASE_SUFFIX, &serde_json::to_vec(record)?)
+    }
+
+    fn publish(folder: &Arc<Folder>, suffix: &str, content: &[u8]) -> io::Result<Self> {
+        let name = folder::unique_name(suffix);
+        let file = Arc::new(folder.publish(&name, content)?);
         Ok(Self { file, folder: Arc::clone(folder), name })
     }
 

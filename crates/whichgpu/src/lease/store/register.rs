@@ -95,13 +95,6 @@ impl Register {
         self.holders().map(|(it, _)| it).find(|it| it.name == name)
     }
 
-    /// Whether a waiter is still there, and has not been stopped.
-    pub fn still_waits(&self, name: &str) -> bool {
-        self.folder.open_file(name).is_ok_and(|it| {
-            self.folder.is_held(name, &it) && it.metadata().is_ok_and(|it| is_responsive(&it))
-        })
-    }
-
     /// Whether a file has come or gone or a lease has ended since the last read. It is cheap.
     pub fn has_changed(&self) -> bool {
         let is_alive = |(file, keeper): (&File, &Keeper)| {

@@ -1,7 +1,7 @@
-//! Has launches take turns at the slow steps of starting.
+//! Has launches take turns at the slow steps of starting, in order of arrival. Each holds a file
+//! while it stands in line, and waits for those that it found there.
 
 use std::{
-    fs::File,
     io,
     sync::Arc,
     thread,
@@ -9,12 +9,13 @@ use std::{
 };
 
 use super::{
+    Held,
     folder::{Folder, LOCK_LIMIT},
-    pulse::{self, Pulse},
+    pulse::Pulse,
 };
 
-/// More than are used, since another user's leftover file cannot be removed, nor a stopped launch's.
-const NAMES: usize = 64;
+/// For each launch that is ahead.
+const PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy)]
@@ -24,73 +25,55 @@ pub struct Step {
 }
 
 /// A sweep would otherwise start the drivers hundreds of times at once, and each would miss its deadline.
-pub const DISCOVERY: Step = Step { suffix: "turn", most_at_once: 4 };
+pub const DISCOVERY: Step = Step { suffix: ".turn", most_at_once: 4 };
 /// A runtime's programs take GPU memory while they answer. Those of two launches could together take
 /// what a lease is owed, and each launch would plan around the other's.
-pub const INQUIRY: Step = Step { suffix: "inquiry", most_at_once: 1 };
+pub const INQUIRY: Step = Step { suffix: ".inquiry", most_at_once: 1 };
 
-/// It lasts until it is dropped.
+/// It lasts until it is dropped. It is empty where the folder cannot be written.
 pub struct Turn {
-    folder: Arc<Folder>,
-    /// `None` for a launch that goes on without one.
-    file: Option<(String, Arc<File>, Pulse)>,
+    _place: Option<(Pulse, Held)>,
 }
 
 impl Turn {
-    /// Waits for this launch's turn, unless turns cannot be had or its time runs out.
+    /// Waits for this launch's turn, or until `give_up_at`.
     pub fn take(folder: &Arc<Folder>, step: Step, give_up_at: Option<Instant>) -> Self {
-        let mut pause = Duration::from_millis(5);
-        loop {
-            match Self::try_take(folder, step) {
-                Ok(Some(turn)) => return turn,
-                Ok(None) if give_up_at.is_none_or(|it| Instant::now() < it) => thread::sleep(pause),
-                _ => return Self { folder: Arc::clone(folder), file: None },
+        let Ok((file, mut ahead)) = Self::join(folder, step) else { return Self { _place: None } };
+        let turn = Self { _place: Some((Pulse::on(&file.file), file)) };
+        while give_up_at.is_none_or(|it| Instant::now() < it) {
+            // Looking at the first few is enough to know that it must wait.
+            let mut waiting = 0;
+            ahead.retain(|name| {
+                let stays = waiting >= step.most_at_once || folder.is_kept_up(name);
+                waiting += usize::from(stays);
+                stays
+            });
+            if waiting < step.most_at_once {
+                break;
             }
-            pause = (pause * 3 / 2).min(LONGEST_PAUSE);
+            thread::sleep((PAUSE * waiting as u32).min(LONGEST_PAUSE));
         }
+        turn
     }
 
-    fn try_take(folder: &Arc<Folder>, step: Step) -> io::Result<Option<Self>> {
-        let names = || (0..NAMES).map(|number| format!("{number}.{}", step.suffix));
-        let held = |name: &str| folder.open_file(name).ok().filter(|it| folder.is_held(name, it));
-        let is_full = || {
-            let files = names().filter_map(|it| held(&it)?.metadata().ok());
-            files.filter(pulse::is_responsive).nth(step.most_at_once - 1).is_some()
-        };
-        // Taking the lock wakes the queue's watcher, so it looks without it first.
-        if is_full() {
-            return Ok(None);
-        }
+    /// Its own file, and the names of those that are ahead.
+    fn join(folder: &Arc<Folder>, step: Step) -> io::Result<(Held, Vec<String>)> {
         let _lock = folder.lock(Instant::now() + LOCK_LIMIT);
-        if is_full() {
-            return Ok(None);
-        }
-        for name in names().filter(|it| held(it).is_none()) {
-            folder.remove(&name);
-            match folder.create_held(&name).map(Arc::new) {
-                Ok(file) => {
-                    let file = Some((name, Arc::clone(&file), Pulse::on(&file)));
-                    return Ok(Some(Self { folder: Arc::clone(folder), file }));
-                }
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                // Another launch was just then trying whether it is held.
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(None),
-                Err(error) => return Err(error),
-            }
-        }
-        Err(io::ErrorKind::AlreadyExists.into())
-    }
-}
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        self.file.iter().for_each(|(name, ..)| self.folder.remove(name));
+        let names = folder.names()?.flatten().filter(|it| it.ends_with(step.suffix));
+        let (ahead, left_over) = names.partition::<Vec<_>, _>(|name| {
+            folder.open_file(name).is_ok_and(|it| folder.is_held(name, &it))
+        });
+        left_over.iter().for_each(|it| folder.remove(it));
+        Ok((Held::publish(folder, step.suffix, &[])?, ahead))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+    use std::sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    };
 
     use super::*;
 
@@ -100,13 +83,33 @@ mod tests {
         let race = || {
             let folder = Arc::new(Folder::open(path.path()).unwrap());
             for _ in 0..50 {
-                let turn = std::iter::repeat_with(|| Turn::try_take(&folder, INQUIRY).unwrap());
-                let _turn = turn.flatten().next();
+                let _turn = Turn::take(&folder, INQUIRY, None);
                 assert_eq!(inside.fetch_add(1, SeqCst), 0);
                 thread::yield_now();
                 inside.fetch_sub(1, SeqCst);
             }
         };
         thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(race)));
+    }
+
+    #[test]
+    fn turns_come_in_order_of_arrival() {
+        let (path, order) = (tempfile::tempdir().unwrap(), Mutex::new(Vec::new()));
+        let folder = &Arc::new(Folder::open(path.path()).unwrap());
+        let in_line =
+            || folder.names().unwrap().flatten().filter(|it| it.ends_with(INQUIRY.suffix));
+        thread::scope(|scope| {
+            let _first = Turn::take(folder, INQUIRY, None);
+            for (number, order) in (0..6).map(|it| (it, &order)) {
+                scope.spawn(move || {
+                    let _turn = Turn::take(folder, INQUIRY, None);
+                    order.lock().unwrap().push(number);
+                });
+                while in_line().count() < number + 2 {
+                    thread::sleep(PAUSE);
+                }
+            }
+        });
+        assert_eq!(order.into_inner().unwrap(), [0, 1, 2, 3, 4, 5]);
     }
 }

@@ -17,6 +17,7 @@ use std::{
 };
 
 pub use self::os::*;
+use super::pulse::is_responsive;
 
 /// On Unix a lease is held through a descriptor from this one up, as scripts reuse the low ones.
 pub const FIRST_DESCRIPTOR: u16 = 100;
@@ -58,6 +59,13 @@ impl Folder {
         let written = file.write_all(content).and_then(|()| self.rename(&draft, name));
         written.inspect_err(|_| self.remove(&draft))?;
         Ok(file)
+    }
+
+    /// Whether the launch that made a file is still there, and has not been stopped.
+    pub fn is_kept_up(&self, name: &str) -> bool {
+        self.open_file(name).is_ok_and(|it| {
+            self.is_held(name, &it) && it.metadata().is_ok_and(|it| is_responsive(&it))
+        })
     }
 
     /// Takes the folder's lock. `None` if its holder is stuck, or if `limit` passes first.
