@@ -16,7 +16,7 @@ import threading
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -138,13 +138,17 @@ def tokens_a_second(port: int, prompt_tokens: int, tokens: int) -> float:
 def start(whichgpu: str, command: Command, tokens: int | None) -> Start:
     """With no `tokens`, the warm-up's speed decides how long each completion is."""
     time.sleep(0.5)  # The driver is still taking back the last server's memory.
-    with watching_free_bytes(whichgpu) as free:
+    with ExitStack() as watch:
+        free = watch.enter_context(watching_free_bytes(whichgpu))
         started = time.perf_counter()
         with serving(command) as (pid, port):
             seconds_to_ready = time.perf_counter() - started
             warm_up = tokens_a_second(port, LONG_PROMPT, 8)
+            # A spilled model waits for every core, and the watch works harder beside a lease.
+            watch.close()
             tokens = tokens or min(max(round(warm_up * SECONDS_A_COMPLETION), 8), 256)
             rates = [tokens_a_second(port, 1, tokens) for _ in range(COMPLETIONS)]
+            free.append(free_bytes(report(whichgpu, "memory", "--json")))
             context = ask(port, "props")["default_generation_settings"]["n_ctx"]
             leases = report(whichgpu, "leases", "--json")["leases"]
     leased = sum(gpu["bytes"] for it in leases if it["pid"] == pid for gpu in it["gpus"])
