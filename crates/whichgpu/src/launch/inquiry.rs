@@ -113,7 +113,7 @@ impl Inquiry<'_> {
             }
             (Query::Need(brief), ..) => {
                 (answers.need, answers.router) = self.size(&answers.invocation, &brief);
-                answers.is_estimate = brief.budgets.is_empty();
+                answers.is_estimate = brief.is_for_an_estimate();
             }
             // Only a known need is planned, and only a router has models.
             (Query::Plan(_) | Query::OfModel(..), ..) => {}

@@ -61,6 +61,9 @@ pub fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// What follows a program's name in the clause of [`failure_of`].
+pub const HAS_FAILED: &str = " failed (";
+
 /// How a program failed, with its first error or else its last line. `None` if it succeeded.
 pub fn failure_of(program: &Path, output: &Output) -> Option<String> {
     let status = output.status.filter(|it| !it.success())?;
@@ -78,5 +81,5 @@ pub fn failure_of(program: &Path, output: &Output) -> Option<String> {
         .chars()
         .take(200)
         .collect();
-    Some(format!("{} failed ({status}): {said}", file_name(program)))
+    Some(format!("{}{HAS_FAILED}{status}): {said}", file_name(program)))
 }

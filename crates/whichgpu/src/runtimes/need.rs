@@ -158,6 +158,10 @@ pub struct Brief {
 }
 
 impl Brief {
+    pub fn is_for_an_estimate(&self) -> bool {
+        self.budgets.is_empty()
+    }
+
     /// How many of the runtime's programs the units have room for.
     pub fn programs_at_once(&self) -> u64 {
         let each = self.budgets.iter().map(|it| it.room.checked_div(cost_of_sizing(self.backend)));

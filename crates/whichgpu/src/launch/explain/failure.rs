@@ -68,7 +68,11 @@ impl Case<'_> {
             format!("; {name} (pid {}) holds {}", it.pid, readable(it.used_bytes.unwrap_or(0)))
         };
         let held: String = holders.iter().take(3).map(describe).collect();
-        format!("{unmet}{held}{}", self.pooled_memory(ranking).unwrap_or_default())
+        let doubt = match self.answers.is_estimate && unmet.is_lack_of_memory() {
+            true => " (the need is an estimate, as no GPU has room to size the model on)",
+            false => "",
+        };
+        format!("{unmet}{doubt}{held}{}", self.pooled_memory(ranking).unwrap_or_default())
     }
 
     /// The finding `memory-pooled`, if a unit would hold the need but for that.

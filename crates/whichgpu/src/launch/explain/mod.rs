@@ -67,11 +67,6 @@ impl Case<'_> {
     pub(super) fn describe_refusal(&self, refusal: &Refusal) -> Pick {
         let mut pick = self.without_choice(&refusal.ranking);
         self.add_outlook(&mut pick, refusal);
-        if self.answers.is_estimate && !refusal.ranking.admitted.is_empty() {
-            pick.notes.push(
-                "No GPU has room to size the model on, so its need is an estimate.".to_owned(),
-            );
-        }
         self.with_doubts(pick)
     }
 

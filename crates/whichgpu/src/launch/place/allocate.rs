@@ -96,6 +96,9 @@ impl Case<'_> {
                 used.iter().map(|(_, it)| (it.name.clone(), it.room)).collect(),
             ))
         };
+        if used.iter().any(|(_, it)| it.room.bytes() < model.overhead) {
+            return Ok(overruns());
+        }
         if let Some(bytes) = self.taken_by_benchmark(&used, model) {
             if bytes.iter().zip(&used).any(|(&bytes, (_, it))| bytes > it.room.bytes()) {
                 return Ok(overruns());
@@ -182,16 +185,12 @@ impl Case<'_> {
         fits: bool,
     ) -> Allocation {
         let fills = !fits || model.most().is_none();
-        let margin = |((_, it), &bytes): ((usize, &Candidate), &u64)| match model.most()
-            == Some(model.least())
-            && fits
-        {
+        // On several GPUs only the margins keep llama.cpp from dividing it by what is free.
+        let is_fixed = fits && model.most() == Some(model.least()) && bytes.len() == 1;
+        let least = if fills { LEFT_FREE } else { SMALL_MARGIN };
+        let margin = |((_, it), &bytes): ((usize, &Candidate), &u64)| match is_fixed {
             true => SMALL_MARGIN,
-            false => it.room.free().saturating_sub(bytes).max(if fills {
-                LEFT_FREE
-            } else {
-                SMALL_MARGIN
-            }),
+            false => it.room.free().saturating_sub(bytes).max(least),
         };
         let spilled = (model.least_on(bytes.len()) + LEFT_FREE).saturating_sub(bytes.iter().sum());
         Allocation {

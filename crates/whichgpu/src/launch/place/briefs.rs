@@ -40,14 +40,17 @@ impl Case<'_> {
         })
     }
 
-    /// Asks for the model's need if that is unknown, or is an estimate and a GPU now has room for better.
+    /// Asks for the model's need, unless it is known as well as the GPUs' room now allows.
     pub(super) fn learn_need(&self) -> Result<(), Query> {
-        let answers = self.answers;
-        let is_unasked = answers.need.is_none() && answers.router.is_none();
-        match (is_unasked || answers.is_estimate).then(|| self.brief_for_sizing()) {
-            Some(brief) if is_unasked || !brief.budgets.is_empty() => Err(Query::Need(brief)),
-            _ => Ok(()),
-        }
+        let (answers, brief) = (self.answers, self.brief_for_sizing());
+        let is_due = match (&answers.need, &answers.router) {
+            (None, None) => true,
+            _ if answers.is_estimate => !brief.is_for_an_estimate(),
+            // It may have failed because the room went meanwhile.
+            (Some(Err(_)), _) => brief.is_for_an_estimate(),
+            _ => false,
+        };
+        if is_due { Err(Query::Need(brief)) } else { Ok(()) }
     }
 
     /// For the roomiest unit that the launch could ever use, or for none if each is too full.
@@ -62,11 +65,11 @@ impl Case<'_> {
             let claim = self.prospects.now.get(self.survey.unit_id(it.unit));
             it.room.claim = claim.copied().unwrap_or_default();
         }
-        let spare = |it: &Candidate| if it.room.claim.is_exclusive { 0 } else { it.room.bytes() };
         let roomiest = ever
             .into_iter()
-            .filter(|it| !self.wishes.wants_cpu && spare(it) >= cost_of_sizing(backend_of(it)))
-            .max_by_key(|it| (backend_of(it) == backend, spare(it)));
+            .filter(|it| !self.wishes.wants_cpu && !it.room.claim.is_exclusive)
+            .filter(|it| it.room.bytes() >= cost_of_sizing(backend_of(it)))
+            .max_by_key(|it| (backend_of(it) == backend, it.room.bytes()));
         let (case, members) = (Self { request, ..self.clone() }, Vec::from_iter(roomiest));
         let budgets = case.budgets(&members, &[0]);
         let brief = case.brief(&members, budgets.clone());

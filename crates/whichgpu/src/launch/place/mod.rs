@@ -134,7 +134,8 @@ impl<'c> Case<'c> {
 
     /// Whether the command would bare, where no GPU has room. A device that it names must exist.
     fn may_go_to_cpu(&self, model: &ModelNeed) -> bool {
-        matches!(model.control, Control::Ours | Control::OwnFit) && self.wishes.spellings.is_empty()
+        let is_movable = matches!(model.control, Control::Ours | Control::OwnFit);
+        (is_movable || model.typed_layers == Some(0)) && self.wishes.spellings.is_empty()
     }
 
     /// The request, with the model's need in place of the user's.

@@ -135,7 +135,7 @@ impl<'a> FitParams<'a> {
     /// Whether no GPU has room for it. It then sizes a model on the CPU, and takes all of that for
     /// the GPU's part, which is a little too much.
     pub fn estimates(&self) -> bool {
-        self.asking.brief.budgets.is_empty()
+        self.asking.brief.is_for_an_estimate()
     }
 
     /// The options that put all of a model on one device.

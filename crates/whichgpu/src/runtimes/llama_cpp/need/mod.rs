@@ -175,14 +175,21 @@ fn host_bytes(invocation: &Invocation, row: Row) -> HostBytes {
 
 fn need_of(asking: &Asking, table: &Table, others: &[(&str, u64)]) -> ModelNeed {
     let (invocation, backend) = (asking.invocation, asking.brief.backend);
-    let (gpu, overhead) = (table.on_gpus(), overhead_of(backend));
-    let of_backend = backend.map_or("overhead".to_owned(), |it| format!("{it} overhead"));
-    let own = [(WEIGHTS, gpu.model), (CACHE, gpu.context), (COMPUTE, gpu.compute)];
-    let parts = own.iter().chain(others).filter(|&&(_, bytes)| bytes > 0);
     let typed_layers = match invocation.text(GPU_LAYERS) {
         None | Some("auto" | "-1") => None,
         Some(given) => Some(given.parse().unwrap_or(u64::MAX)),
     };
+    let is_spilled = keeps_tensors_in_ram(invocation)
+        || invocation.is_on(CACHE_ON_GPU) == Some(false)
+        || typed_layers.zip(table.layers).is_some_and(|(typed, all)| typed < all);
+    let (mut gpu, mut host, overhead) = (table.on_gpus(), table.host, overhead_of(backend));
+    // An estimate cannot tell what such options leave on the GPU, so it claims only what is certain.
+    if is_spilled && asking.brief.is_for_an_estimate() {
+        (gpu, host) = (Row { compute: gpu.compute, ..host }, Row { compute: 0, ..gpu });
+    }
+    let of_backend = backend.map_or("overhead".to_owned(), |it| format!("{it} overhead"));
+    let own = [(WEIGHTS, gpu.model), (CACHE, gpu.context), (COMPUTE, gpu.compute)];
+    let parts = own.iter().chain(others).filter(|&&(_, bytes)| bytes > 0);
     ModelNeed {
         // Whole layers do not divide evenly, so each further GPU may waste one.
         per_extra_gpu: gpu.compute
@@ -193,10 +200,8 @@ fn need_of(asking: &Asking, table: &Table, others: &[(&str, u64)]) -> ModelNeed 
             .map(|&(name, bytes)| (name.to_owned(), bytes))
             .chain([(of_backend, overhead)])
             .collect(),
-        host: host_bytes(invocation, table.host),
-        is_spilled: keeps_tensors_in_ram(invocation)
-            || invocation.is_on(CACHE_ON_GPU) == Some(false)
-            || typed_layers.zip(table.layers).is_some_and(|(typed, all)| typed < all),
+        host: host_bytes(invocation, host),
+        is_spilled,
         layers: table.layers,
         typed_layers,
         ..ModelNeed::default()

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     runtimes::{
         allocation::{Layout, SpillCost},
-        asking::Asking,
+        asking::{Asking, HAS_FAILED},
         invocation::Setting,
         llama_cpp::{build, fitting::settings_of, options::*},
         need::{Brief, Budget, Control, LEFT_FREE, ModelNeed, Plan},
@@ -43,7 +43,7 @@ pub fn plan(asking: &Asking, need: &ModelNeed) -> Result<Option<Plan>, String> {
     };
     match plan_with(&need.shortcut) {
         // A few architectures give the shortcut's keys another meaning, and then do not load.
-        Err(_) if !need.shortcut.is_empty() => plan_with(&[]),
+        Err(why) if why.contains(HAS_FAILED) && !need.shortcut.is_empty() => plan_with(&[]),
         plan => plan,
     }
 }
