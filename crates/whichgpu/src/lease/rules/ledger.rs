@@ -160,17 +160,32 @@ impl<'r> Book<'r> {
     /// What to add to the free figure to get the available one, once some leases have ended. A
     /// launch may draw on what the leases that it is `inside` have certainly not allocated.
     pub fn change(&self, inside: &[usize], has_ended: &dyn Fn(usize) -> bool) -> i128 {
+        let taken = |group: &Group| {
+            let is_gone = group.members.iter().all(|&it| has_ended(self.accounts[it].file));
+            group.credit + group.lent + if is_gone { group.surplus - group.borrowed } else { 0 }
+        };
+        self.groups.iter().map(taken).sum::<i128>() - self.kept(inside, has_ended)
+    }
+
+    /// What the leases that have not ended keep from such a launch, allocated or not.
+    pub fn kept(&self, inside: &[usize], has_ended: &dyn Fn(usize) -> bool) -> i128 {
         let (now, then) = (self.own_bytes(&|_| false), self.own_bytes(has_ended));
         let of_group = |group: &Group| {
             let (outers, others): (Vec<usize>, Vec<usize>) =
                 group.members.iter().partition(|&&it| inside.contains(&self.accounts[it].file));
             let credit = group.credit + group.lent;
             let held_by_outers = credit.min(outers.iter().map(|&it| now[it]).sum());
-            let is_gone = group.members.iter().all(|&it| has_ended(self.accounts[it].file));
-            let surplus = if is_gone { group.surplus - group.borrowed } else { 0 };
-            credit + surplus - held_by_outers - others.iter().map(|&it| then[it]).sum::<i128>()
+            held_by_outers + others.iter().map(|&it| then[it]).sum::<i128>()
         };
         self.groups.iter().map(of_group).sum()
+    }
+
+    /// The most that some leases give back by ending.
+    pub fn given_back(&self, has_ended: &dyn Fn(usize) -> bool) -> i128 {
+        let bytes = self.leased() - self.own_bytes(has_ended).iter().sum::<i128>();
+        let credit = self.groups.iter().map(|it| it.credit).sum();
+        // A free figure stops at zero, and then hides how much more they have allocated.
+        if self.gauge.free() > 0 { bytes.min(credit) } else { bytes }
     }
 
     pub fn held_by(&self, file: usize) -> Option<u64> {

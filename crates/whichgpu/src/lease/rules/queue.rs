@@ -208,13 +208,18 @@ impl<'w> Walk<'w> {
     fn keep_its_future(&mut self, at: usize, futures: &Futures, host: Option<(usize, u64)>) {
         let (rules, waiter) = (self.rules, &self.rules.files[at].record);
         let want = waiter.want();
-        let (future, rooms) =
-            (&futures.without_earlier, rules.rooms(waiter, &futures.without_earlier));
+        // Whoever passes it will be beside it.
+        let [future, unleased] = [&futures.without_earlier, &futures.without_leases]
+            .map(|it| Vec::from_iter(it.iter().map(Space::in_company)));
+        if !rules.fits(waiter, &unleased) {
+            return self.close_all(at);
+        }
+        let rooms = rules.rooms(waiter, &future);
         let without = |rooms: &Portions, unit| {
             Vec::from_iter(rooms.iter().copied().filter(|it| it.0 != unit))
         };
         let planned = want.place(&rooms, want.counts());
-        let ideal = rules.rooms(waiter, &futures.without_leases);
+        let ideal = rules.rooms(waiter, &unleased);
         // If later launches have already taken its room, it needs whatever it could use.
         let usable = if planned.is_some() { &rooms } else { &ideal };
         let needs = usable.iter().filter_map(|&(unit, room)| {
@@ -234,6 +239,14 @@ impl<'w> Walk<'w> {
         }
         for (unit, bytes) in planned.clone().into_iter().flatten() {
             self.restrict(at, Reach::Several, unit, spare(unit, bytes));
+        }
+    }
+
+    /// For a waiter that fits only alone, even a lease with no bytes is in the way.
+    fn close_all(&mut self, at: usize) {
+        self.limits.held_back_by.iter_mut().for_each(|it| it.push(at));
+        for limit in self.limits.by_reach.iter_mut().flatten() {
+            *limit = Limit { bytes: limit.bytes.min(0), is_closed: true, is_wanted: true };
         }
     }
 

@@ -29,6 +29,8 @@ struct World {
     cards: usize,
     has_nesting: bool,
     has_unseen_use: bool,
+    /// Like a Mac, it swaps its outsiders out for a launch that is alone.
+    swaps: bool,
     /// The fault of crediting a lease with the most that it ever held.
     credits_peaks: bool,
     jobs: Vec<Job>,
@@ -79,8 +81,10 @@ fn fits(request: &Record, cards: &[u64], leases: &[&Record]) -> bool {
 impl World {
     fn new(seed: u64, credits_peaks: bool) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
+        let swaps = seed % 5 == 4;
         Self {
-            cards: random.usize(1..=4),
+            cards: if swaps { 1 } else { random.usize(1..=4) },
+            swaps,
             has_nesting: seed % 4 >= 2,
             has_unseen_use: seed % 2 == 1,
             random,
@@ -153,6 +157,9 @@ impl World {
                 pool: Pool { total_bytes: Some(CAPACITY * GIB), free_bytes: Some(self.free(card)) },
                 outsider_bytes: self
                     .outsiders_on(card, |it| it.process.as_ref().is_some_and(is_stranger)),
+                room_if_alone: self
+                    .swaps
+                    .then(|| self.free(card) + self.outsiders_on(card, |_| true)),
                 is_complete: is_host,
                 meters,
                 ..Gauge::default()
@@ -269,10 +276,14 @@ impl World {
                 .map(|it| self.entitlement(it, card).saturating_sub(it.used[card]) * GIB)
                 .sum();
             let is_blind = lease.process.view() != VIEWS[0];
-            let mistaken =
-                self.outsiders_on(card, |it| it.is_late && (is_blind || it.process.is_none()));
+            let is_kin =
+                |job: &&Job| job.file.record.outers().any(|it| lease.outers().any(|own| own == it));
+            let is_swapped = self.swaps && others.iter().all(is_kin);
+            let overlooked = self.outsiders_on(card, |it| {
+                is_swapped || it.is_late && (is_blind || it.process.is_none())
+            });
             ensure(
-                share.bytes <= (self.free(card) + mistaken).saturating_sub(owed),
+                share.bytes <= (self.free(card) + overlooked).saturating_sub(owed),
                 "it was given memory that is not there",
             )?;
             let unused = |it: &&Job| {
@@ -305,10 +316,11 @@ impl World {
         stays: impl Fn(&Record) -> bool,
         more: Option<&Record>,
     ) -> bool {
-        let cards: Vec<_> =
-            (0..self.cards).map(|it| CAPACITY - self.outsiders_on(it, |_| true) / GIB).collect();
         let leases = self.holders().map(|it| &it.file.record).filter(|it| it.service || stays(it));
-        fits(request, &cards, &Vec::from_iter(leases.chain(more)))
+        let leases = Vec::from_iter(leases.chain(more));
+        let stay_in = |_: &Outsider| !self.swaps || !leases.is_empty();
+        let cards = (0..self.cards).map(|it| CAPACITY - self.outsiders_on(it, stay_in) / GIB);
+        fits(request, &Vec::from_iter(cards), &leases)
     }
 
     /// Whether a waiter fits once all that came before it has ended.

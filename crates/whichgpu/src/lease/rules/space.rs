@@ -1,11 +1,13 @@
 //! What is available on each unit. Units overlap: a GPU has its parts, and integrated GPUs draw on the RAM.
 
-use super::{Role, Rules, clamped};
+use super::{Role, Rules, clamped, ledger::Book};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Space {
     /// Below zero if more is promised than is free.
     pub bytes: i128,
+    /// The part of that which the system would swap out, and which any other lease takes away.
+    pub only_if_alone: i128,
     /// How many leases are on it, not counting those that the launch runs under.
     pub leases: usize,
     /// Whether one of those holds bytes, and is no service.
@@ -13,21 +15,24 @@ pub struct Space {
     pub is_exclusive: bool,
 }
 
+impl Space {
+    pub fn in_company(&self) -> Self {
+        Self { bytes: self.bytes - self.only_if_alone, only_if_alone: 0, ..*self }
+    }
+}
+
 impl Rules<'_> {
     /// Each unit, for a launch that is `inside` some leases, once some others have ended.
     pub(super) fn spaces(&self, inside: &[usize], has_ended: &dyn Fn(usize) -> bool) -> Vec<Space> {
-        let own: Vec<_> = self.books.iter().map(|it| it.change(inside, has_ended)).collect();
-        let mut changes = self.across_parts(&own);
-        self.share_ram(&mut changes);
+        let changes = self.across_units(|it| it.change(inside, has_ended));
+        let lone_rooms = self.lone_rooms(inside, has_ended);
         let stays = |file: usize| !has_ended(file) && !inside.contains(&file);
-        let is_alone = !self.books.iter().flat_map(|it| &it.accounts).any(|it| stays(it.file));
         let space = |unit: usize| {
             let books = (0..self.books.len()).filter(|&it| self.overlaps(unit, it));
             let accounts = books.flat_map(|it| &self.books[it].accounts);
-            let gauge = &self.figures.gauges[unit];
-            let least = gauge.room_if_alone.filter(|_| is_alone).map_or(i128::MIN, i128::from);
-            let mut space =
-                Space { bytes: least.max(gauge.free() + changes[unit]), ..Space::default() };
+            let in_company = self.figures.gauges[unit].free() + changes[unit];
+            let bytes = lone_rooms[unit].map_or(in_company, |it| it.max(in_company));
+            let mut space = Space { bytes, only_if_alone: bytes - in_company, ..Space::default() };
             for account in accounts.filter(|it| stays(it.file)) {
                 space.leases += 1;
                 space.has_passing_lease |= account.share.bytes > 0 && !account.record.service;
@@ -36,6 +41,37 @@ impl Rules<'_> {
             space
         };
         (0..changes.len()).map(space).collect()
+    }
+
+    /// Each unit's room where the system swaps, if the launch is alone with its family: its outer
+    /// leases, and those of their inner ones that say how much they take.
+    fn lone_rooms(&self, inside: &[usize], has_ended: &dyn Fn(usize) -> bool) -> Vec<Option<i128>> {
+        let gauges = &self.figures.gauges;
+        let is_stranger = |file: usize| {
+            let record = &self.files[file].record;
+            let is_kin = record.shares().any(|it| it.bytes > 0)
+                && self.outers_of(record).iter().any(|it| inside.contains(it));
+            !has_ended(file) && !inside.contains(&file) && !is_kin
+        };
+        if gauges.iter().all(|it| it.room_if_alone.is_none())
+            || self.books.iter().flat_map(|it| &it.accounts).any(|it| is_stranger(it.file))
+        {
+            return vec![None; gauges.len()];
+        }
+        let losses = self.across_units(|it| -it.kept(inside, has_ended));
+        let room = |unit: usize| {
+            let (room, total) = gauges[unit].room_if_alone.zip(gauges[unit].pool.total_bytes)?;
+            let unused = i128::from(room) + self.books[unit].given_back(has_ended);
+            Some(unused.min(total.into()) + losses[unit])
+        };
+        (0..gauges.len()).map(room).collect()
+    }
+
+    /// Each book's change, with its effect on the units that overlap it.
+    fn across_units(&self, change: impl Fn(&Book) -> i128) -> Vec<i128> {
+        let mut changes = self.across_parts(&Vec::from_iter(self.books.iter().map(change)));
+        self.share_ram(&mut changes);
+        changes
     }
 
     pub(super) fn leased(&self, unit: usize) -> u64 {

@@ -142,3 +142,56 @@ fn only_a_launch_that_is_alone_is_given_what_the_system_would_swap_out() {
         assert_eq!(verdict(vec![other], 41), Verdict::Wait);
     }
 }
+
+/// What a request comes to on a Mac, of whose 100 bytes so many are free, and so many not in use.
+fn on_a_mac((free, unused): (u64, u64), others: &[Value], request: Value) -> Verdict {
+    let gpu = card("a", free, Role::Integrated { carve_out_free: 0 });
+    let gauges = vec![Gauge { room_if_alone: Some(unused), ..gpu }];
+    let figures = Figures { gauges, ..Figures::default() };
+    Rules::new(&files(others.to_vec()), &figures).decide(&record(99, request))
+}
+
+/// A lease that began when 45 bytes were free.
+fn metered(bytes: u64) -> Value {
+    json!({"units": [{"id": "a", "bytes": bytes, "baseline_bytes": 45}]})
+}
+
+#[test]
+fn nothing_passes_a_waiter_that_fits_only_alone() {
+    let passes = |waits_for, bytes| {
+        let others = [lease("a", 10), waiter("a", waits_for)];
+        on_a_mac((45, 85), &others, waiter("a", bytes)) != Verdict::Wait
+    };
+    assert_eq!([20, 1, 0].map(|it| passes(60, it)), [false; 3]);
+    // Whoever passes it will be beside it, so only what is free is spare.
+    assert_eq!([6, 5].map(|it| passes(40, it)), [false, true]);
+}
+
+#[test]
+fn a_waiter_on_a_mac_counts_on_what_the_leases_have_in_use() {
+    let is_passed = |figures, leased, waits_for| {
+        let others = [metered(leased), waiter("a", waits_for)];
+        on_a_mac(figures, &others, waiter("a", 0)) != Verdict::Wait
+    };
+    assert_eq!([85, 86].map(|it| is_passed((15, 55), 40, it)), [false, true]);
+    // The free figure stops at zero, and hides how much more the lease took.
+    assert_eq!([85, 86].map(|it| is_passed((0, 5), 80, it)), [false, true]);
+    assert!(is_passed((15, 85), 40, 101));
+}
+
+#[test]
+fn an_inner_launch_on_a_mac_has_the_lone_room_less_what_its_family_keeps() {
+    let inner = |mut keys: Value| {
+        keys["outer"] = "1".into();
+        keys
+    };
+    let most = |free, others: &[Value]| {
+        let verdict = |bytes| on_a_mac((free, 85), others, inner(waiter("a", bytes)));
+        (0..=100).rfind(|&it| matches!(verdict(it), Verdict::Grant(_)))
+    };
+    assert_eq!(most(45, &[metered(80)]), Some(85));
+    assert_eq!(most(5, &[metered(50)]), Some(45));
+    assert_eq!(most(45, &[metered(80), inner(metered(30))]), Some(55));
+    assert_eq!(most(45, &[metered(80), inner(metered(0))]), Some(45));
+    assert_eq!(most(45, &[metered(10), metered(30)]), Some(15));
+}
