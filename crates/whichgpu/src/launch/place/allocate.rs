@@ -114,7 +114,9 @@ impl Case<'_> {
             (allocation.fit, allocation.cost) = (Fit::Spilled, Some(SpillCost::default()));
             return Ok(self.within_ram(members, allocation));
         }
-        let (tokens, bytes) = model.within(used.len(), budget, room);
+        // A Mac's room can exceed what is free, but a longer context is not worth swapping for.
+        let room = room.min(used.iter().map(|it| it.1.room.free()).fold(0, u64::saturating_add));
+        let (tokens, bytes) = model.within(used.len(), budget.min(room), room);
         let plan = match model.control {
             Control::Ours | Control::Typed if fits && used.len() == 1 => Ok(Some(Plan {
                 layout: model.whole_layout(tokens),
@@ -292,5 +294,54 @@ impl Case<'_> {
             fixed,
             mapped: (model.host.mapped + model.part("model")).min(room.bytes() - fixed),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{
+        Selection,
+        launch::{
+            decide::{Decision, Scene, decide},
+            inquiry::Answers,
+        },
+        lease::{record::Record, standing::Standing},
+        machine::resolve::Machine,
+        runtimes::need::{Growth, ModelNeed},
+        util::size::{GIB, MIB},
+    };
+
+    #[test]
+    fn a_mac_swaps_for_a_model_and_never_for_a_longer_context() {
+        let gpu = json!({
+            "name": "Apple M3", "registry_id": 5, "unified_memory": true, "system_default": true,
+            "working_set_bytes": 11 * GIB, "system_in_use_bytes": 2 * GIB, "system_allocated_bytes": 6 * GIB,
+        });
+        let facts = json!({
+            "origin": "recording", "host": {"os": "macos"}, "metal": [gpu],
+            "sources": [{"name": "metal", "status": "ok"}],
+        });
+        let facts = serde_json::from_value(facts).unwrap();
+        let standing = &Standing::unleased(&Machine::resolve(&facts));
+        let scene = Scene { standing, asker: &Record::default(), may_wait: false };
+        let taken = |least: u64| {
+            let need = ModelNeed {
+                parts: vec![("model".to_owned(), least)],
+                growth: Growth::Range {
+                    least_tokens: 4096,
+                    most_tokens: 8192,
+                    extra_bytes: 2 * GIB,
+                },
+                ..ModelNeed::default()
+            };
+            let answers = Answers { need: Some(Ok(need)), ..Answers::default() };
+            match decide(&facts, &Selection::new().need_auto(), &answers, &scene).unwrap() {
+                Decision::Now(_, allocation) => allocation.portions[0].bytes / MIB,
+                _ => panic!("it was not placed"),
+            }
+        };
+        assert_eq!([2 * GIB, 4 * GIB, 6 * GIB].map(taken), [4096, 4608, 6144]);
     }
 }
