@@ -82,6 +82,7 @@ const CHECKS: &[Check] = &[
     EachGpu(memory::pooled),
     EachGpu(shared_limit::shared_limit),
     EachGpu(spilled::on_windows),
+    EachGpu(spilled::on_a_mac),
     Several(spilled::under_amdgpu),
     Several(capability::unusable_routes),
     EachGpu(capability::cpu_may_be_faster),

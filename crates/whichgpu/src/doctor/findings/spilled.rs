@@ -39,6 +39,22 @@ pub fn on_windows(case: &Case, Subject { card, gpu, .. }: Subject) -> Option<Dra
     Some(Draft::new(Code::MemorySpilled, Severity::Warning, message, fix).about(gpu))
 }
 
+/// Metal's limit is only advice: a program may allocate beyond it, and macOS then pages.
+pub fn on_a_mac(case: &Case, Subject { card, gpu, .. }: Subject) -> Option<Draft> {
+    let allocated = card.metal().filter(|it| it.unified_memory)?.system_allocated_bytes?;
+    let limit = gpu.memory.total_bytes.filter(|&it| allocated > it)?;
+    let server = running(case.facts).iter().find(|it| it.has_model != Some(false))?;
+    let message = format!(
+        "{} may be slow, as programs have allocated {} on {}, whose limit is {}. macOS may swap the rest.",
+        title(server),
+        readable(allocated),
+        gpu.name,
+        readable(limit)
+    );
+    let fix = "Close other programs that use the GPU, or use a smaller model or a shorter context.";
+    Some(Draft::new(Code::MemorySpilled, Severity::Warning, message, fix.to_owned()).about(gpu))
+}
+
 /// amdgpu counts, for each process, what it asked to have in VRAM and has in RAM.
 pub fn under_amdgpu(case: &Case) -> Vec<Draft> {
     let draft = |server: &Server, (row, bytes): (usize, u64)| {

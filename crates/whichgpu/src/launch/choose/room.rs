@@ -42,7 +42,13 @@ impl fmt::Display for Room {
             _ if promised > 0 => {
                 write!(f, "{bytes} available, as {} is promised to leases", readable(promised))
             }
-            _ if self.bytes() > self.free() => write!(f, "room for at most {bytes}"),
+            _ if self.bytes() > self.free() => match self.pool.total_bytes {
+                Some(total) if total > self.bytes() => {
+                    let in_use = readable(total - self.bytes());
+                    write!(f, "room for at most {bytes}, as {in_use} is in use")
+                }
+                _ => write!(f, "room for at most {bytes}"),
+            },
             Pool { free_bytes: Some(_), .. } => write!(f, "{bytes} free"),
             Pool { total_bytes: Some(_), .. } => write!(f, "{bytes} in all"),
             _ => write!(f, "an unknown amount of memory"),

@@ -89,8 +89,9 @@ pub(super) fn decide(facts: &Facts, card: &Card) -> (Memory, Vec<String>) {
 /// What a launch that is alone can take of a Mac's GPU. macOS compresses or swaps whatever is
 /// allocated and not in use.
 pub(super) fn room_if_alone(card: &Card) -> Option<u64> {
-    let in_use = card.metal().filter(|it| it.unified_memory)?.system_in_use_bytes;
-    Some(card.memory.total_bytes?.saturating_sub(in_use.unwrap_or(0)))
+    let device = card.metal().filter(|it| it.unified_memory)?;
+    let in_use = device.system_in_use_bytes.or(device.system_allocated_bytes)?;
+    Some(card.memory.total_bytes?.saturating_sub(in_use))
 }
 
 /// The part of the card's memory that a program can use through this entry's API.
