@@ -20,11 +20,6 @@ fn is_visible(case: &Case, subject: Subject) -> bool {
     is_on_rocm(case, subject) && case.survey.listings.rocm.hider(subject.row).is_none()
 }
 
-/// The override in force. Only ROCm on Linux reads it.
-fn override_value<'a>(case: &Case<'a>) -> Option<&'a str> {
-    case.facts.variable(OVERRIDE_VARIABLE).filter(|_| case.facts.is_on(Os::Linux))
-}
-
 /// `HSA_OVERRIDE_GFX_VERSION_<n>` overrides one kernel node. The facts do not say which GPU that
 /// is, so no GPU's target can be judged.
 fn has_override_for_one_gpu(case: &Case) -> bool {
@@ -36,7 +31,7 @@ fn has_override_for_one_gpu(case: &Case) -> bool {
 /// The override makes ROCm run another family's kernels on a visible GPU, or is not a version.
 pub fn override_unsuitable(case: &Case, subject: Subject) -> Option<Draft> {
     let Subject { row, card, gpu } = subject;
-    let value = override_value(case).filter(|_| !has_override_for_one_gpu(case))?;
+    let value = case.survey.override_in_force().filter(|_| !has_override_for_one_gpu(case))?;
     let target = card.chip.gfx_target.as_deref().filter(|_| is_visible(case, subject))?;
     let name = &gpu.name;
     let (message, fix) = match target_named_by(value) {
@@ -93,7 +88,7 @@ fn lacks_kernels(case: &Case, row: usize, target: &str) -> bool {
     let has_passed_trial = case.runtime().is_some_and(|it| Profile::of_log(it).service.is_some())
         && case.runtime_devices(row).any(|pair| pair.device.api == Some(Api::Rocm));
     // An override that does not suit the GPU has a finding of its own.
-    let override_changes_it = override_value(case).is_some_and(|value| {
+    let override_changes_it = case.survey.override_in_force().is_some_and(|value| {
         suits(value, target) != Some(true)
             || target_named_by(value).is_some_and(|it| COMMON_ROCM_TARGETS.contains(&it.as_str()))
     });

@@ -5,7 +5,7 @@ use crate::{
     facts::backend::Backend,
     launch::{
         case::Case,
-        choose::{Candidate, Request, total_room},
+        choose::{Candidate, Request, Room, total_room},
     },
     machine::survey::{
         Survey,
@@ -23,6 +23,7 @@ pub(super) fn all(case: &Case, chosen: &[Candidate], allocation: &Allocation) ->
     let about_each = chosen.iter().zip(&allocation.portions).flat_map(|(it, portion)| {
         let cautions = about_fit(it, portion.bytes)
             .map(str::to_owned)
+            .chain(about_reach(survey, it, portion.bytes))
             .chain(about_kernels(survey, it, chosen));
         cautions.map(|what| format!("{}: {what}.", it.name))
     });
@@ -101,10 +102,21 @@ fn about_fit(chosen: &Candidate, bytes: u64) -> impl Iterator<Item = &'static st
     cautions.into_iter().filter(|(applies, _)| *applies).map(|(_, what)| what)
 }
 
+/// The fit was judged through the first backend, and the command may use another.
+fn about_reach(survey: &Survey, one: &Candidate, bytes: u64) -> Option<String> {
+    one.backends.iter().skip(1).find_map(|&backend| {
+        let pool = survey.pool(one.unit, backend);
+        let room = Room { pool, ..one.room }.bytes();
+        (pool.total_bytes.is_some() && room < bytes).then(|| {
+            format!("a program that uses it through {backend} can have only {}", readable(room))
+        })
+    })
+}
+
 fn about_kernels(survey: &Survey, one: &Candidate, chosen: &[Candidate]) -> Option<String> {
     let own =
         one.gpu.capabilities.silicon.gfx_target.as_deref().filter(|_| one.has(Backend::Rocm))?;
-    if survey.override_in_force().is_some_and(|value| suits(value, own) == Some(false)) {
+    if survey.override_in_force().is_some_and(|value| suits(value, own) != Some(true)) {
         return Some(format!(
             "it is {own}, on which ROCm fails under your {OVERRIDE_VARIABLE}: unset it"
         ));

@@ -57,7 +57,7 @@ impl Survey<'_> {
     /// The value of ROCm's gfx override, if it is set where it has an effect.
     pub fn override_in_force(&self) -> Option<&str> {
         let value = self.facts.variable(super::rocm_target::OVERRIDE_VARIABLE);
-        value.filter(|it| !it.is_empty() && self.facts.is_on(crate::Os::Linux))
+        value.filter(|_| self.facts.is_on(crate::Os::Linux))
     }
 
     /// The GPU's gfx target, if neither these `targets` nor an override give it kernels.

@@ -98,7 +98,7 @@ impl Reader<'_, '_> {
         // Above TTM's limit, ROCm refuses to allocate, and the kernel swaps Vulkan's buffers out.
         let limit = self.facts.linux.as_ref().and_then(|it| it.ttm).map(|it| it.limit_bytes);
         let gtt_total = (amdgpu.gtt_total_bytes.filter(|_| self.is_integrated()))
-            .map(|it| it.min(limit.unwrap_or(it)));
+            .map(|it| limit.into_iter().chain(self.facts.host.ram.total_bytes).fold(it, u64::min));
         let mut pool = |total: Option<u64>, used| {
             total.filter(|&total| total > 0).map(|total| self.less_use("amdgpu", total, used))
         };
