@@ -23,7 +23,8 @@ pub struct Advice {
     /// How to get more of the model onto a GPU that is short of memory, beside a shorter context.
     pub fit_more: &'static [&'static str],
     /// The options in those cures that would change nothing for a program that was started so.
-    pub futile_options: fn(&Invocation) -> Vec<&'static str>,
+    /// `by_user` lacks what a launch set.
+    pub futile_options: fn(whole: &Invocation, by_user: &Invocation) -> Vec<&'static str>,
     /// How to ask for the whole model on the GPU. `None` if it always tries that.
     pub ask_for_gpu: Option<&'static str>,
     /// How to get a build that drives the GPU.
@@ -63,7 +64,7 @@ pub const GENERAL: Advice = Advice {
     ],
     drop_pipeline: Some("keep the model on one GPU, which ends pipeline parallelism"),
     fit_more: &[SMALLER_MODEL],
-    futile_options: |_| Vec::new(),
+    futile_options: |_, _| Vec::new(),
     ask_for_gpu: Some("raise the number of layers on the GPU"),
     other_build: "use a build that supports this GPU, such as one for Vulkan",
     has_cmake_options: false,

@@ -175,13 +175,14 @@ fn a_spill_that_run_planned_is_not_one_that_the_user_asked_for() {
 
 #[test]
 fn a_spilled_server_is_offered_only_the_options_that_would_change_it() {
-    let offered = |variables: &[&str]| {
+    let offered = |by_run: &[&str], by_user: &str| {
         let stage = crate::stage(
             "gpu = [{ like = 'rtx3090', used = '23GiB' }]\nprocesses = [{ pid = 70, bytes = '4GiB' }]",
         );
         stage_server(&stage, 70, "half.gguf", 5 << 30, 1);
         let as_run_sets = |it| format!("LLAMA_ARG_{it}\0WHICHGPU_SET_LLAMA_ARG_{it}\0");
-        stage.write("root/proc/70/environ", String::from_iter(variables.iter().map(as_run_sets)));
+        let by_run = String::from_iter(by_run.iter().map(as_run_sets));
+        stage.write("root/proc/70/environ", by_run + by_user);
         let report = crate::live(&stage, "doctor --json").json();
         assert_eq!(alarms(&report), ["warning partial-offload"], "{report}");
         let replayed = from(crate::live(&stage, "record").out, "doctor --json").json();
@@ -190,9 +191,11 @@ fn a_spilled_server_is_offered_only_the_options_that_would_change_it() {
         assert!(fix.contains("use a smaller or a more quantised model"), "{fix}");
         Vec::from_iter(["-c 4096", "--fit-target 256"].into_iter().filter(|it| fix.contains(it)))
     };
-    assert_eq!(offered(&["N_GPU_LAYERS=9", "FIT=off", "CTX_SIZE=4096"]), [""; 0]);
-    assert_eq!(offered(&["N_GPU_LAYERS=9", "FIT=off", "CTX_SIZE=32768"]), ["-c 4096"]);
+    // `run` switches the fit off after its own plan, which the option changes.
+    assert_eq!(offered(&["N_GPU_LAYERS=9", "FIT=off", "CTX_SIZE=4096"], ""), ["--fit-target 256"]);
+    assert_eq!(offered(&["CTX_SIZE=4096"], "LLAMA_ARG_FIT=off\0"), [""; 0]);
+    assert_eq!(offered(&["CTX_SIZE=32768"], "LLAMA_ARG_FIT=off\0"), ["-c 4096"]);
     // 0 asks for the model's own context, which is its longest.
-    assert_eq!(offered(&["FIT_TARGET=256", "CTX_SIZE=0"]), ["-c 4096"]);
-    assert_eq!(offered(&["FIT_TARGET=256,2048", "CTX_SIZE=2048"]), ["--fit-target 256"]);
+    assert_eq!(offered(&["FIT_TARGET=256", "CTX_SIZE=0"], ""), ["-c 4096"]);
+    assert_eq!(offered(&["FIT_TARGET=256,2048", "CTX_SIZE=2048"], ""), ["--fit-target 256"]);
 }

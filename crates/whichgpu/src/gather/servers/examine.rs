@@ -20,7 +20,8 @@ pub struct Process {
     pub runtime: Runtime,
     command: CommandLine,
     invocation: Invocation,
-    asked_for_part: bool,
+    /// The same without what a launch set for it.
+    by_user: Invocation,
     pub source: system::Source,
 }
 
@@ -64,7 +65,7 @@ fn examine(server: &Process, holder: &Process) -> Server {
     let mut pids = vec![server.pid, holder.pid];
     pids.dedup();
     let profile = Profile::of(holder.runtime);
-    let futile_options = (profile.advice.futile_options)(&holder.invocation);
+    let futile_options = (profile.advice.futile_options)(&holder.invocation, &holder.by_user);
     let mapped_sizes = mapped.iter().flatten().filter(|it| is_model(it.0)).map(|it| *it.1);
     Server {
         runtime: server.runtime.to_string(),
@@ -73,7 +74,8 @@ fn examine(server: &Process, holder: &Process) -> Server {
         has_model: holder.shows_its_arguments().then(|| holder.has_model()),
         is_loading: open_files.iter().any(|it| is_model(it)),
         asked_for_cpu: (profile.layers_asked_for)(&holder.invocation) == Some(0),
-        asked_for_part: holder.asked_for_part,
+        // A spill that a launch planned is not one that the user asked for.
+        asked_for_part: (profile.asks_for_part)(&holder.by_user),
         futile_options: futile_options.into_iter().map(str::to_owned).collect(),
         is_cpu_build: server.is_cpu_build().unwrap_or(false),
         model_bytes: model.values().copied().reduce(u64::saturating_add),
@@ -138,9 +140,8 @@ impl Process {
         let unmarked =
             marked.clone().into_iter().filter(|(name, _)| !name.starts_with(MARK_PREFIX));
         let invocation = profile.invocation(&command, unmarked.collect());
-        // A spill that a launch planned is not one that the user asked for.
-        let asked_for_part = (profile.asks_for_part)(&profile.invocation(&command, marked));
-        Some(Self { pid, runtime: profile.runtime?, command, invocation, asked_for_part, source })
+        let by_user = profile.invocation(&command, marked);
+        Some(Self { pid, runtime: profile.runtime?, command, invocation, by_user, source })
     }
 
     fn environment(&self) -> BTreeMap<String, String> {

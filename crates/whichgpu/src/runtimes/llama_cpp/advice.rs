@@ -71,11 +71,12 @@ pub const ADVICE: Advice = Advice {
     ..GENERAL
 };
 
-fn futile_options(invocation: &Invocation) -> Vec<&'static str> {
+fn futile_options(invocation: &Invocation, by_user: &Invocation) -> Vec<&'static str> {
     // A context of 0 is the model's longest.
     let is_short = matches!(invocation.number(CONTEXT_SIZE), Ok(Some(1..=4096)));
     let is_narrow = |margin: &str| matches!(margin.trim().parse(), Ok(0..=256));
-    let has_no_spare = invocation.is_on(FIT) == Some(false)
+    // A launch switches the fit off after its own plan, which does follow the margin.
+    let has_no_spare = by_user.is_on(FIT) == Some(false)
         || invocation.text(FIT_TARGET).is_some_and(|it| for_each_device(it).all(is_narrow));
     is_short
         .then_some("-c 4096")
