@@ -36,7 +36,7 @@ body:
     id: test
     attributes:
       label: Test
-      description: The output of `whichgpu test --json`. It takes a few seconds, and can run beside a model.
+      description: The output of `whichgpu test --json`. It takes a few seconds, and can run beside a model. On a Mac, "not tested" is expected.
       render: json
     validations:
       required: true

@@ -8,7 +8,14 @@ fn main() -> std::process::ExitCode {
     let [machine, program, arguments @ ..] = words.as_slice() else {
         panic!("usage: on-machine TOML COMMAND...");
     };
-    let stage = Stage::new(&Machine::parse(machine));
+    let machine = Machine::parse(machine);
+    if let Some(system) = machine.0["system"].as_str().filter(|it| !["linux", "wsl"].contains(it)) {
+        eprintln!(
+            "on-machine stages only Linux. To replay a {system} machine, put it in machines/."
+        );
+        return 2.into();
+    }
+    let stage = Stage::new(&machine);
     let status = stage.command(program).args(arguments).status().unwrap();
     status.code().map_or(1, |code| code as u8).into()
 }
