@@ -188,6 +188,15 @@ impl<'r> Book<'r> {
         if self.gauge.free() > 0 { bytes.min(credit) } else { bytes }
     }
 
+    /// What those of these leases whose use cannot be seen may hold without credit. An outsider that
+    /// leaves after their grant hides as much of their use.
+    pub fn perhaps_held_by(&self, files: &[usize]) -> i128 {
+        let Some(unseen) = self.groups.iter().find(|it| it.process.is_none()) else { return 0 };
+        let own = self.own_bytes(&|_| false);
+        let theirs = unseen.members.iter().filter(|&&it| files.contains(&self.accounts[it].file));
+        (theirs.map(|&it| own[it]).sum::<i128>() - unseen.credit).max(0)
+    }
+
     pub fn held_by(&self, file: usize) -> Option<u64> {
         let is_alone =
             |it: &&Group| matches!(it.members[..], [only] if self.accounts[only].file == file);

@@ -243,12 +243,14 @@ impl<'r> Rules<'r> {
         let pinned = self.pinned_before(asker);
         let mut spaces = self.spaces(&self.outers_of(asker), &|it| !pinned.contains(&it));
         let unleased = self.spaces(&[], &|_| true);
-        for ((space, unleased), gauge) in spaces.iter_mut().zip(unleased).zip(&self.figures.gauges)
-        {
-            let others = gauge.pool.total_bytes.map_or(0, |it| i128::from(it) - unleased.bytes);
+        for (unit, gauge) in self.figures.gauges.iter().enumerate() {
+            let others =
+                gauge.pool.total_bytes.map_or(0, |it| i128::from(it) - unleased[unit].bytes);
             let unexplained = (others - i128::from(gauge.outsider_bytes)).max(0);
             let reserve = if gauge.is_complete && unexplained <= RESERVE { unexplained } else { 0 };
-            space.bytes += others - reserve;
+            // What looks like an outsider's may be an outer lease's, which cannot end before this launch.
+            let perhaps_outers = unexplained.min(self.books[unit].perhaps_held_by(&pinned));
+            spaces[unit].bytes += others - reserve.max(perhaps_outers);
         }
         spaces
     }
