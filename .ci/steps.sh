@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Announces and times steps. The outermost script ends with a table of them, also when one fails.
 
+# A second reading would count this shell twice, and forget its exit commands.
+! declare -F step >/dev/null || return 0
+
 # Scripts that call each other share one list. Each line is a step's start: seconds, CPU ticks, name.
 exit_commands=()
 if [ -z "${STEP_LIST:-}" ]; then
