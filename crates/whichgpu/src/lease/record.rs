@@ -62,6 +62,8 @@ pub struct Share {
     pub mapped_bytes: u64,
     /// The part that it takes from its outer leases. Format 1 does not say, and takes all.
     pub drawn_bytes: Option<u64>,
+    /// The part of that which the nearest outer lease could not give.
+    pub drawn_from_beyond_bytes: u64,
     /// What its process held at the grant, beyond what the process's other leases explain.
     pub held_before_bytes: Option<u64>,
     /// What would have been free at the grant if no lease had allocated anything.

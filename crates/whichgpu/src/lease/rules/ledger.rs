@@ -144,7 +144,9 @@ impl<'r> Book<'r> {
                 .outers()
                 .filter_map(|name| self.accounts.iter().position(|it| it.name == name))
             {
-                let drawn = wanted.min(own[outer]);
+                let is_nearest = inner.record.outer.as_deref() == Some(self.accounts[outer].name);
+                let beyond = if is_nearest { inner.share.drawn_from_beyond_bytes } else { 0 };
+                let drawn = (wanted - i128::from(beyond)).max(0).min(own[outer]);
                 own[outer] -= drawn;
                 wanted -= drawn;
             }
@@ -192,9 +194,9 @@ impl<'r> Book<'r> {
     /// leaves after their grant hides as much of their use.
     pub fn perhaps_held_by(&self, files: &[usize]) -> i128 {
         let Some(unseen) = self.groups.iter().find(|it| it.process.is_none()) else { return 0 };
-        let own = self.own_bytes(&|_| false);
-        let theirs = unseen.members.iter().filter(|&&it| files.contains(&self.accounts[it].file));
-        (theirs.map(|&it| own[it]).sum::<i128>() - unseen.credit).max(0)
+        let accounts = unseen.members.iter().map(|&it| &self.accounts[it]);
+        let theirs = accounts.filter(|it| files.contains(&it.file));
+        (theirs.map(|it| i128::from(it.share.bytes)).sum::<i128>() - unseen.credit).max(0)
     }
 
     pub fn held_by(&self, file: usize) -> Option<u64> {

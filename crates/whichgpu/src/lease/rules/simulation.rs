@@ -432,8 +432,8 @@ impl World {
 fn no_grant_overcommits_no_waiter_starves_and_none_waits_needlessly() {
     let seeds = std::env::var("SIMULATED_MACHINES").map_or(300, |it| it.parse().unwrap());
     let (mut grants, mut passes) = (0, 0);
-    /// On these, an inner launch once waited for what its own outer lease held unseen.
-    const RARE: [u64; 3] = [323, 1303, 2275];
+    /// These nest leases whose use cannot be seen, in ways that few seeds reach.
+    const RARE: [u64; 5] = [323, 1303, 2275, 7539, 7835];
     for seed in (0..seeds).chain(RARE) {
         let mut world = World::new(seed, false);
         if let Err(fault) = world.run() {
