@@ -178,7 +178,7 @@ def read_into_page_cache(model: Path) -> None:
 
 
 def compare(whichgpu: str, command: Command, rounds: int) -> list[str]:
-    """The cells after the model's name. The sides take turns, so that drift falls on both."""
+    """The cells after the model's name. Sides take turns to go first, so that drift cancels."""
     free = free_bytes(report(whichgpu, "memory", "--json"))
     auto = ["--need", "auto", "--", *command]
     placement = report(whichgpu, "pick", "--json", *auto).get("placement") or {}
@@ -186,8 +186,9 @@ def compare(whichgpu: str, command: Command, rounds: int) -> list[str]:
     cells = [str(free // MIB), placement.get("fit", "refused")]
     bare: list[Start] = []
     run: list[Start] = []
-    for _ in range(rounds):
-        for name, side, words in ("bare", bare, command), ("run", run, [whichgpu, "run", *auto]):
+    sides = [("bare", bare, command), ("run", run, [whichgpu, "run", *auto])]
+    for number in range(rounds):
+        for name, side, words in reversed(sides) if number % 2 else sides:
             try:
                 side.append(start(whichgpu, words, bare[0].tokens if bare else None))
             except ServerFailed as failure:
@@ -207,7 +208,7 @@ def main() -> None:
     parser.add_argument("server", metavar="llama-server")
     parser.add_argument("models", nargs="+", type=Path, metavar="model")
     parser.add_argument("--options", default="", help="for both servers: --options='-c 8192'")
-    parser.add_argument("--rounds", type=int, default=1, help="starts of each side")
+    parser.add_argument("--rounds", type=int, default=2, help="starts of each side")
     given = parser.parse_args()
     print_row(COLUMNS)
     print_row(["---"] * len(COLUMNS))
