@@ -42,15 +42,17 @@ impl Case<'_> {
 
     /// Asks for the model's need, unless it is known as well as the GPUs' room now allows.
     pub(super) fn learn_need(&self) -> Result<(), Query> {
-        let (answers, brief) = (self.answers, self.brief_for_sizing());
-        let is_due = match (&answers.need, &answers.router) {
-            (None, None) => true,
-            _ if answers.is_estimate => !brief.is_for_an_estimate(),
+        let answers = self.answers;
+        let brief = match (&answers.need, &answers.router) {
+            (None, None) => Some(self.brief_for_sizing()),
+            _ if answers.is_estimate => {
+                Some(self.brief_for_sizing()).filter(|it| !it.is_for_an_estimate())
+            }
             // It may have failed because the room went meanwhile.
-            (Some(Err(_)), _) => brief.is_for_an_estimate(),
-            _ => false,
+            (Some(Err(_)), _) => Some(self.brief_for_sizing()).filter(Brief::is_for_an_estimate),
+            _ => None,
         };
-        if is_due { Err(Query::Need(brief)) } else { Ok(()) }
+        brief.map_or(Ok(()), |it| Err(Query::Need(it)))
     }
 
     /// For the roomiest unit that the launch could ever use, or for none if each is too full.
