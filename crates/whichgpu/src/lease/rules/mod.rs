@@ -111,16 +111,17 @@ impl<'r> Rules<'r> {
     /// The share to record, if a request is given these bytes of a unit.
     pub fn share(&self, request: &Record, unit: usize, bytes: u64) -> Share {
         let (book, inside) = (&self.books[unit], self.outers_of(request));
-        let drawn = |outers: &[usize]| {
-            clamped(book.change(outers, &|_| false) - book.change(&[], &|_| false)).min(bytes)
-        };
-        let from_nearest = drawn(&inside[..inside.len().min(1)]);
+        let from_outside = book.change(&[], &|_| false);
+        let drawn_from =
+            |outers| clamped(book.change(outers, &|_| false) - from_outside).min(bytes);
+        let (drawn, from_nearest) =
+            (drawn_from(&inside), drawn_from(&inside[..inside.len().min(1)]));
         let baselines = book.baselines(&request.process);
         Share {
             key: self.figures.gauges[unit].key.clone(),
             bytes,
-            drawn_bytes: Some(drawn(&inside)),
-            drawn_from_beyond_bytes: drawn(&inside).saturating_sub(from_nearest),
+            drawn_bytes: Some(drawn),
+            drawn_from_beyond_bytes: drawn.saturating_sub(from_nearest),
             // For a lease with no bytes the processes may not have been read.
             baseline_bytes: baselines.baseline_bytes.filter(|_| bytes > 0),
             ..baselines
