@@ -99,10 +99,7 @@ impl Register {
     pub fn has_changed(&self) -> bool {
         let is_alive = |(file, keeper): (&File, &Keeper)| {
             keeper.heir.as_ref().unwrap_or(&file.record.process).is_alive_as(keeper.owner)
-                || self
-                    .folder
-                    .open_file(&file.name)
-                    .is_ok_and(|it| self.folder.is_held(&file.name, &it))
+                || self.folder.open_if_held(&file.name).is_some()
         };
         self.folder.modified() != self.read_at || !self.holders().all(is_alive)
     }

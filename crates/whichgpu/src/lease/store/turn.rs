@@ -60,9 +60,8 @@ impl Turn {
     fn join(folder: &Arc<Folder>, step: Step) -> io::Result<(Held, Vec<String>)> {
         let _lock = folder.lock(Instant::now() + LOCK_LIMIT);
         let names = folder.names()?.flatten().filter(|it| it.ends_with(step.suffix));
-        let (ahead, left_over) = names.partition::<Vec<_>, _>(|name| {
-            folder.open_file(name).is_ok_and(|it| folder.is_held(name, &it))
-        });
+        let (ahead, left_over) =
+            names.partition::<Vec<_>, _>(|it| folder.open_if_held(it).is_some());
         left_over.iter().for_each(|it| folder.remove(it));
         Ok((Held::publish(folder, step.suffix, &[])?, ahead))
     }

@@ -61,11 +61,14 @@ impl Folder {
         Ok(file)
     }
 
+    /// The file, if some process still holds it.
+    pub fn open_if_held(&self, name: &str) -> Option<File> {
+        self.open_file(name).ok().filter(|it| self.is_held(name, it))
+    }
+
     /// Whether the launch that made a file is still there, and has not been stopped.
     pub fn is_kept_up(&self, name: &str) -> bool {
-        self.open_file(name).is_ok_and(|it| {
-            self.is_held(name, &it) && it.metadata().is_ok_and(|it| is_responsive(&it))
-        })
+        self.open_if_held(name).is_some_and(|it| it.metadata().is_ok_and(|it| is_responsive(&it)))
     }
 
     /// Takes the folder's lock. `None` if its holder is stuck, or if `limit` passes first.
