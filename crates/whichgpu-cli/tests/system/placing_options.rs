@@ -1,5 +1,7 @@
 //! What a command's own options do to its lease, with the real llama.cpp.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use crate::{
@@ -147,4 +149,25 @@ fn a_sound_model_that_fails_to_be_sized_is_not_run_to_learn_why() {
     assert_says(&ran.err, &["llama-fit-params failed", "Give a size"]);
     let log = std::fs::read(tokenize.with_extension("log")).unwrap();
     assert_says(&String::from_utf8_lossy(&log), &["vocab only - skipping tensors"]);
+}
+
+/// The MiB in each row of llama.cpp's table for a model as a pick sets it up. The last is the RAM's.
+fn rows_under(bench: &Bench, pick: &Value, model: &Path, arguments: &str) -> Vec<u64> {
+    let mut sizer = bench.llama("llama-fit-params", &format!("-fitp on {arguments} -m"));
+    let settings = pick["environment"].as_object().unwrap();
+    sizer.arg(model).envs(settings.iter().map(|(name, it)| (name, it.as_str().unwrap())));
+    let sum = |row: &str| row.split_whitespace().filter_map(|it| it.parse::<u64>().ok()).sum();
+    crate::common::run(&mut sizer).out.lines().map(sum).collect()
+}
+
+#[test]
+fn the_ram_that_options_keep_a_model_in_is_leased_at_the_context_that_it_gets() {
+    let bench = Bench::new("card = [{}]");
+    let model = bench.hollow_model(8, 1024);
+    for arguments in ["-ngl 3", "-ngl 0", "-nkvo"] {
+        let pick = pick(&bench, "--need auto", "completion", &model, arguments).json();
+        assert_has(&pick, "placement.context_tokens = 32768");
+        let taken = rows_under(&bench, &pick, &model, arguments).pop();
+        assert_eq!(pick["placement"]["host_bytes"].as_u64().map(|it| it >> 20), taken);
+    }
 }

@@ -117,14 +117,17 @@ impl Case<'_> {
         // A Mac's room can exceed what is free, but a longer context is not worth swapping for.
         let room = room.min(used.iter().map(|it| it.1.room.free()).fold(0, u64::saturating_add));
         let (tokens, bytes) = model.within(used.len(), budget.min(room), room);
+        // A longer context also grows in RAM where some layers are there, and only a plan tells how much.
+        let grows_in_ram = model.is_spilled && tokens != model.context_tokens;
+        let is_known = fits && used.len() == 1 && !grows_in_ram;
         let plan = match model.control {
-            Control::Ours | Control::Typed if fits && used.len() == 1 => Ok(Some(Plan {
+            Control::Ours | Control::Typed if is_known => Ok(Some(Plan {
                 layout: model.whole_layout(tokens),
                 rows: vec![bytes],
                 host: model.host,
                 cost: model.is_spilled.then(SpillCost::default),
             })),
-            Control::Ours | Control::Typed if used.len() > 1 || may_spill => {
+            Control::Ours | Control::Typed if fits || used.len() > 1 || may_spill => {
                 self.plan_for(members, budgets)?
             }
             _ => Err(None),
