@@ -171,3 +171,21 @@ fn the_ram_that_options_keep_a_model_in_is_leased_at_the_context_that_it_gets() 
         assert_eq!(pick["placement"]["host_bytes"].as_u64().map(|it| it >> 20), taken);
     }
 }
+
+#[test]
+fn slots_get_at_least_the_context_that_this_build_gives_them_bare() {
+    let bench = Bench::new("card = [{ vram = '2GiB' }]");
+    let model = bench.hollow_model(16, 1024);
+    for arguments in ["-np 8", "-np 8 -ngl 99", "-np 7"] {
+        let mut bare = bench.llama("llama-fit-params", &format!("{arguments} -m"));
+        let bare = crate::common::run(bare.arg(&model)).out;
+        let pick = pick(&bench, "--need auto", "completion", &model, arguments).json();
+        assert_has(&pick, "placement.fit = 'whole'");
+        let tokens = pick["placement"]["context_tokens"].as_u64().unwrap();
+        assert!(tokens >= bare.split(' ').nth(1).unwrap().parse().unwrap(), "{tokens}, {bare}");
+        // Each slot's cache is rounded up by itself.
+        let taken = rows_under(&bench, &pick, &model, arguments)[0];
+        let leased = shares(&pick["placement"]["gpus"])[0];
+        assert!(leased.abs_diff(taken + 192) < 16, "{arguments}: {taken} of {leased} MiB");
+    }
+}

@@ -71,6 +71,8 @@ pub enum Growth {
         least_tokens: u64,
         most_tokens: u64,
         extra_bytes: u64,
+        /// The runtime rounds a context up to a multiple of this.
+        step_tokens: u64,
     },
     /// It grows, but the size at its largest context could not be learnt.
     Unknown,
@@ -103,7 +105,8 @@ impl ModelNeed {
     /// that has to shrink leaves the desktop some of the `room`.
     pub fn within(&self, gpus: usize, budget: u64, room: u64) -> (Option<u64>, u64) {
         let least = self.least_on(gpus);
-        let Growth::Range { least_tokens, most_tokens, extra_bytes } = self.growth else {
+        let Growth::Range { least_tokens, most_tokens, extra_bytes, step_tokens } = self.growth
+        else {
             return (self.context_tokens, least);
         };
         if least.saturating_add(extra_bytes) <= budget {
@@ -112,8 +115,8 @@ impl ModelNeed {
         let left_free = if self.has_own_margin { 0 } else { LEFT_FREE * gpus as u64 };
         let extra = budget.min(room.saturating_sub(left_free)).saturating_sub(least);
         let span = u128::from(most_tokens.saturating_sub(least_tokens)).max(1);
-        // llama.cpp rounds a context up to a multiple of 256.
-        let more = span * u128::from(extra) / u128::from(extra_bytes.max(1)) / 256 * 256;
+        let step = u128::from(step_tokens.max(1));
+        let more = span * u128::from(extra) / u128::from(extra_bytes.max(1)) / step * step;
         let bytes = (u128::from(extra_bytes) * more).div_ceil(span);
         (Some(least_tokens + more as u64), least.saturating_add(bytes as u64))
     }

@@ -336,6 +336,7 @@ mod tests {
                     least_tokens: 4096,
                     most_tokens: 8192,
                     extra_bytes: 2 * GIB,
+                    step_tokens: 256,
                 },
                 ..ModelNeed::default()
             };

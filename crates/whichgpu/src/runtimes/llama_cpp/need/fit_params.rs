@@ -120,7 +120,7 @@ impl<'a> FitParams<'a> {
     }
 
     /// Waits until the GPUs have room for one more process, and runs it.
-    fn run(&self, command: Command) -> Result<program::Output, String> {
+    fn output(&self, command: Command) -> Result<program::Output, String> {
         let (count, has_ended) = &RUNNING;
         let running = || count.lock().unwrap_or_else(PoisonError::into_inner);
         let is_full = |it: &mut u64| *it >= self.asking.brief.programs_at_once();
@@ -128,7 +128,12 @@ impl<'a> FitParams<'a> {
         let output = Asking { ignores_masks: false, ..*self.asking }.run(command);
         *running() -= 1;
         has_ended.notify_all();
-        let output = output?;
+        output
+    }
+
+    /// The same, and it must succeed.
+    fn run(&self, command: Command) -> Result<program::Output, String> {
+        let output = self.output(command)?;
         failure_of(&self.tool.program, &output).map_or(Ok(output), Err)
     }
 
@@ -175,6 +180,22 @@ impl<'a> FitParams<'a> {
             true => Err("llama-fit-params put none of the model on a GPU".to_owned()),
             false => Ok(table),
         }
+    }
+
+    /// The context to which this build's fit shrinks where nothing fits, if `least` is the least allowed.
+    pub fn shrunk_context(&self, arguments: &[OsString], least: u64) -> Option<u64> {
+        // With `-ngl` it gives up after that step, and skips its slow search for a split.
+        let options = format!("-fitc {least} -fitt 1000000 -ngl 999 -lv 4 --offline");
+        let arguments = [arguments, &self.on_one_device(), &words(options.split(' '))].concat();
+        let ask = || {
+            let mut command = self.command(&arguments, true);
+            command.envs([ONE_WORK_QUEUE]);
+            let log = self.output(command).ok()?.stderr;
+            let (_, change) = log.split_once("context size reduced from ")?;
+            change.split(' ').nth(2)?.parse().ok()
+        };
+        // llama.cpp can exit before its log has been printed.
+        ask().or_else(ask)
     }
 
     /// llama.cpp's own fit. A context of 0 is the trained one, and no layer count means all.

@@ -13,6 +13,8 @@ use crate::{
 
 const DEFAULT_FIT_CONTEXT: u64 = 4096;
 const DEFAULT_BATCH: u64 = 2048;
+/// llama.cpp rounds each cache up to a multiple of this many tokens.
+const CACHE_STEP: u64 = 256;
 
 pub struct Sizer<'a> {
     pub fit_params: FitParams<'a>,
@@ -121,10 +123,13 @@ impl<'a> Sizer<'a> {
             .reduce(|all, it| format!("{all},{it}"))
     }
 
+    fn caches(&self) -> u64 {
+        if self.is_unified { 1 } else { self.slots }
+    }
+
     /// The model's options for `llama-fit-params`, with as many slots as it has caches.
     pub fn arguments_for_fit(&self) -> Vec<OsString> {
-        let caches = if self.is_unified { 1 } else { self.slots };
-        [&self.arguments[..], &words(["-np".to_owned(), caches.to_string()])].concat()
+        [&self.arguments[..], &words(["-np".to_owned(), self.caches().to_string()])].concat()
     }
 
     /// Its size on one GPU, with `more` options.
@@ -182,19 +187,31 @@ impl<'a> Sizer<'a> {
                 Growth::None,
             ));
         }
-        // Current builds give each slot that has its own cache a whole context.
-        let caches = if self.is_unified { 1 } else { self.slots };
+        // Current builds give each slot that has its own cache a whole context. Others divide one.
+        let divides_one = || {
+            self.caches() > 1
+                && self.fit_params.shrunk_context(&self.arguments_for_fit(), CACHE_STEP)
+                    == Some(CACHE_STEP)
+        };
+        match side_by_side(|| self.range_of(self.caches()), divides_one) {
+            (_, true) => self.range_of(1),
+            (range, false) => range,
+        }
+    }
+
+    /// The same for this many contexts together.
+    fn range_of(&self, contexts: u64) -> Result<(Option<u64>, Size, Growth), String> {
         let least_tokens = self
             .invocation
             .number(FIT_CONTEXT)?
             .map_or(DEFAULT_FIT_CONTEXT, i64::unsigned_abs)
-            .saturating_mul(caches);
+            .saturating_mul(contexts);
         let (least, trained) = side_by_side(
             || self.on_one_gpu(least_tokens, &[]),
-            || (caches == 1).then(|| self.on_one_gpu(0, &[]).ok()),
+            || (contexts == 1).then(|| self.on_one_gpu(0, &[]).ok()),
         );
         let least = least?;
-        let most_tokens = least.main.trained_tokens.map(|it| it.saturating_mul(caches));
+        let most_tokens = least.main.trained_tokens.map(|it| it.saturating_mul(contexts));
         let most = most_tokens.and_then(|tokens| {
             Some((tokens, trained.unwrap_or_else(|| self.on_one_gpu(tokens, &[]).ok())?))
         });
@@ -204,11 +221,9 @@ impl<'a> Sizer<'a> {
             }
             Some((most_tokens, most)) => {
                 let extra_bytes = most.total().saturating_sub(least.total());
-                (
-                    Some(least_tokens),
-                    least,
-                    Growth::Range { least_tokens, most_tokens, extra_bytes },
-                )
+                let step_tokens = CACHE_STEP * self.caches();
+                let growth = Growth::Range { least_tokens, most_tokens, extra_bytes, step_tokens };
+                (Some(least_tokens), least, growth)
             }
             None => (Some(least_tokens), least, Growth::Unknown),
         })
