@@ -189,3 +189,18 @@ fn slots_get_at_least_the_context_that_this_build_gives_them_bare() {
         assert!(leased.abs_diff(taken + 192) < 16, "{arguments}: {taken} of {leased} MiB");
     }
 }
+
+#[test]
+fn a_draft_is_leased_as_llama_cpp_divides_it() {
+    let bench = Bench::new("card = [{ vram = '9GiB' }, { vram = '9GiB' }]");
+    let draft = bench.hollow_model(2, 4096);
+    let leased = |more: &str| {
+        let pick = ask(&bench, "--need auto", "server", &format!("-c 512 -np 1 -ts 2,1 {more}"));
+        (shares(&pick["placement"]["gpus"]), pick)
+    };
+    let (alone, _) = leased("");
+    let (both, pick) = leased(&format!("-md {}", draft.display()));
+    let rows = rows_under(&bench, &pick, &draft, "-c 512 -ts 2,1");
+    assert_eq!(both, [alone[0] + rows[0], alone[1] + rows[1]]);
+    assert_eq!(leased(&format!("-md {} -devd none", draft.display())).0, alone);
+}

@@ -83,7 +83,7 @@ pub fn adapters(invocation: &Invocation) -> Result<u64, String> {
     Ok(sum)
 }
 
-/// The options that size the draft model, if there is one.
+/// The options that size the draft model, if there is one for a GPU.
 pub fn draft_arguments(invocation: &Invocation) -> Option<Vec<OsString>> {
     let settings = [
         ("-m", DRAFT_MODEL),
@@ -95,7 +95,8 @@ pub fn draft_arguments(invocation: &Invocation) -> Option<Vec<OsString>> {
         ("-b", BATCH),
         ("-ub", MICRO_BATCH),
     ];
-    invocation.value(DRAFT_MODEL).or(invocation.value(DRAFT_REPOSITORY))?;
+    let draft = invocation.value(DRAFT_MODEL).or(invocation.value(DRAFT_REPOSITORY));
+    draft.filter(|_| invocation.text(DRAFT_DEVICE) != Some("none"))?;
     let pair =
         |(option, setting): (&str, _)| Some([option.into(), invocation.value(setting)?.into()]);
     Some(settings.into_iter().filter_map(pair).flatten().collect())

@@ -2,6 +2,7 @@
 
 use std::{
     ffi::OsString,
+    ops::Add,
     path::{Path, PathBuf},
     process::Command,
     sync::{Condvar, Mutex, PoisonError},
@@ -68,15 +69,22 @@ impl Row {
     }
 }
 
+impl Add for Row {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            model: self.model + other.model,
+            context: self.context + other.context,
+            compute: self.compute + other.compute,
+        }
+    }
+}
+
 impl Table {
     /// Its devices together.
     pub fn on_gpus(&self) -> Row {
-        let add = |sum: Row, it: &Row| Row {
-            model: sum.model + it.model,
-            context: sum.context + it.context,
-            compute: sum.compute + it.compute,
-        };
-        self.devices.iter().fold(Row::default(), add)
+        self.devices.iter().copied().fold(Row::default(), Row::add)
     }
 }
 

@@ -90,7 +90,7 @@ pub fn learn(asking: &Asking) -> Result<ModelNeed, String> {
     let (allowance, margin) = (extras::draft_allowance(invocation), users_margin(invocation, 0));
     let overhead = overhead_of(asking.brief.backend);
     let others = [
-        (DRAFT, least.draft),
+        (DRAFT, least.draft.on_gpus().total()),
         (DRAFT_ALLOWANCE, allowance.unwrap_or(0)),
         (PROJECTOR_PART, extras::projector(invocation, &least.main)?.unwrap_or(0)),
         (ADAPTERS_PART, extras::adapters(invocation)?),

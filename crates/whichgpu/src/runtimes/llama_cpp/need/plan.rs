@@ -5,7 +5,7 @@ use std::ffi::OsString;
 
 use super::{
     ADAPTERS_PART, DRAFT, DRAFT_ALLOWANCE, PROJECTOR_PART, USERS_MARGIN,
-    fit_params::FitParams,
+    fit_params::{FitParams, Row},
     host_bytes,
     sizer::{Size, Sizer, words},
     spill,
@@ -86,8 +86,8 @@ impl Planner<'_> {
         parts.iter().filter(|it| it.1 == place).map(|it| self.need.part(it.0)).sum()
     }
 
-    /// A unit's part of the draft, where it has `part` of the model's `whole`. The draft is divided
-    /// as the model is, unless its devices are named. Then each of them is allowed all of it.
+    /// A unit's part of a draft that has no row there, where the unit has `part` of the model's
+    /// `whole`. If the draft's devices are named, each of them is allowed all of it.
     fn draft_on(&self, place: usize, sized: u64, part: u64, whole: u64) -> u64 {
         let draft = sized + self.need.part(DRAFT_ALLOWANCE);
         match &self.places_named_by(DRAFT_DEVICE)[..] {
@@ -107,13 +107,17 @@ impl Planner<'_> {
         self.need.overhead.max(users_margin(self.sizer.invocation, place).unwrap_or(0))
     }
 
-    /// The user's own options that place the model.
-    fn typed(&self) -> Vec<OsString> {
+    /// The user's own options that divide the model, and a draft too.
+    fn typed_division(&self) -> Vec<OsString> {
         let invocation = self.sizer.invocation;
         let given = [DEVICE, SPLIT_MODE, MAIN_GPU, TENSOR_SPLIT]
             .into_iter()
             .filter_map(|it| Some([it.names[0].into(), invocation.value(it)?.into()]));
-        given.chain(self.sizer.overrides().map(|it| ["-ot".into(), it.into()])).flatten().collect()
+        given.flatten().collect()
+    }
+
+    fn typed_overrides(&self) -> Vec<OsString> {
+        words(self.sizer.overrides().into_iter().flat_map(|it| ["-ot".to_owned(), it]))
     }
 
     /// All of the model as the user placed it, divided by the budgets unless they divided it themselves.
@@ -237,8 +241,14 @@ impl Planner<'_> {
             (None, least) => words(least.into_iter().flat_map(|it| ["-fitc", it])),
         };
         let fitted = sizer.fit_params.fit(
-            &[sizer.arguments_for_fit(), self.typed(), context, words(["-fitt", &margins])]
-                .concat(),
+            &[
+                sizer.arguments_for_fit(),
+                self.typed_division(),
+                self.typed_overrides(),
+                context,
+                words(["-fitt", &margins]),
+            ]
+            .concat(),
         )?;
         let tokens =
             fitted.context_tokens.filter(|&it| it > 0).or(need.within(1, u64::MAX, u64::MAX).0);
@@ -260,10 +270,14 @@ impl Planner<'_> {
     }
 
     fn size_of(&self, layout: &Layout) -> Result<Size, String> {
-        let placing = settings_of(&Layout { context_tokens: None, ..layout.clone() })
-            .flat_map(|(it, value)| [it.names[0].to_owned(), value]);
+        let options = |part: Layout| {
+            words(settings_of(&part).flat_map(|(it, value)| [it.names[0].to_owned(), value]))
+        };
+        let split = options(Layout { split: layout.split.clone(), ..Layout::default() });
+        let rest = options(Layout { context_tokens: None, split: Vec::new(), ..layout.clone() });
         let tokens = layout.context_tokens.or(self.sizer.fixed_tokens).unwrap_or(0);
-        self.sizer.at(tokens, &[self.typed(), words(placing)].concat())
+        let (dividing, more) = ([self.typed_division(), split], [self.typed_overrides(), rest]);
+        self.sizer.at(tokens, &dividing.concat(), &more.concat())
     }
 
     /// What a layout takes on each unit.
@@ -272,7 +286,14 @@ impl Planner<'_> {
         // A device that the user's split gives nothing is listed, and is none of the units.
         let unused =
             if size.main.devices.len() > count { weightless(invocation) } else { Vec::new() };
-        let listed = size.main.devices.iter().enumerate();
+        let (draft_rows, named_draft) = match invocation.has(DRAFT_DEVICE) {
+            true => (&[][..], size.draft.on_gpus().total()),
+            false => (&size.draft.devices[..], 0),
+        };
+        let with_draft = |(place, &row): (usize, &Row)| {
+            (place, row + draft_rows.get(place).copied().unwrap_or_default())
+        };
+        let listed = size.main.devices.iter().enumerate().map(with_draft);
         let devices: Vec<_> = listed.filter(|it| !unused.contains(&it.0)).map(|it| it.1).collect();
         let mut rows: Vec<_> = devices.iter().map(|it| it.total()).collect();
         if invocation.text(SPLIT_MODE) == Some("tensor") && rows.len() == 1 {
@@ -284,8 +305,7 @@ impl Planner<'_> {
                 .chain(layout.split.iter().map(|&it| it as f64))
                 .collect();
             weights.resize(count, 0.0);
-            let (all, sum) =
-                (size.main.on_gpus(), weights.iter().sum::<f64>().max(f64::MIN_POSITIVE));
+            let (all, sum) = (devices[0], weights.iter().sum::<f64>().max(f64::MIN_POSITIVE));
             rows = weights
                 .iter()
                 .map(|it| ((all.model + all.context) as f64 * it / sum) as u64 + all.compute)
@@ -299,7 +319,7 @@ impl Planner<'_> {
         let sum = rows.iter().sum();
         let whole = |(place, &row): (usize, &u64)| {
             let has_layers = place < count && devices.get(place).is_none_or(|it| it.model > 0);
-            row + self.draft_on(place, size.draft, row, sum)
+            row + self.draft_on(place, named_draft, row, sum)
                 + self.files_on(place)
                 + if has_layers { self.headroom(place) } else { self.need.overhead }
         };

@@ -30,12 +30,13 @@ pub struct Sizer<'a> {
 
 pub struct Size {
     pub main: Table,
-    pub draft: u64,
+    /// Divided as the model is, or on one device if its own are named.
+    pub draft: Table,
 }
 
 impl Size {
     pub fn total(&self) -> u64 {
-        self.main.on_gpus().total() + self.draft
+        self.main.on_gpus().total() + self.draft.on_gpus().total()
     }
 }
 
@@ -137,15 +138,21 @@ impl<'a> Sizer<'a> {
         let overrides = self.overrides().filter(|_| !self.fit_params.estimates());
         let overrides =
             overrides.into_iter().flat_map(|it| ["-ot".to_owned(), on_first_device(&it)]);
-        self.at(tokens, &[self.fit_params.on_one_device(), words(overrides), words(more)].concat())
+        self.at(tokens, &self.fit_params.on_one_device(), &[words(overrides), words(more)].concat())
     }
 
-    /// Its size as `placing` places it. 0 tokens is the trained context.
-    pub fn at(&self, tokens: u64, placing: &[OsString]) -> Result<Size, String> {
+    /// Its size with `dividing`, which a draft model follows too, and with `more` options of its own.
+    /// 0 tokens is the trained context.
+    pub fn at(
+        &self,
+        tokens: u64,
+        dividing: &[OsString],
+        more: &[OsString],
+    ) -> Result<Size, String> {
         let table = |slots: u64| {
             let sizes =
                 words(["-c".to_owned(), tokens.to_string(), "-np".to_owned(), slots.to_string()]);
-            self.fit_params.table(&[&self.arguments, placing, &sizes].concat(), true)
+            self.fit_params.table(&[&self.arguments, dividing, more, &sizes].concat(), true)
         };
         // The tool cannot share a cache among slots. A shared one computes as one slot does.
         let (mut main, shared) = match self.is_unified && self.slots > 1 {
@@ -166,15 +173,14 @@ impl<'a> Sizer<'a> {
             .map(|arguments| {
                 // A draft model follows the main one's context, not its own trained one.
                 let tokens = main.trained_tokens.filter(|_| tokens == 0).unwrap_or(tokens);
-                let arguments = [
-                    arguments,
-                    self.fit_params.on_one_device(),
-                    words(["-c", &tokens.to_string()]),
-                ]
-                .concat();
-                self.fit_params.table(&arguments, false).map(|it| it.on_gpus().total())
+                let dividing = match self.invocation.has(DRAFT_DEVICE) {
+                    true => self.fit_params.on_one_device(),
+                    false => dividing.to_vec(),
+                };
+                let context = words(["-c", &tokens.to_string()]);
+                self.fit_params.table(&[arguments, dividing, context].concat(), false)
             });
-        Ok(Size { draft: draft.transpose()?.unwrap_or(0), main })
+        Ok(Size { draft: draft.transpose()?.unwrap_or_default(), main })
     }
 
     /// The smallest context that llama.cpp would accept, the size there, and how far it can grow.
