@@ -329,3 +329,18 @@ fn the_settings_the_lease_and_the_message_tell_of_one_allocation() {
     }
     assert_eq!(fits.len(), 3, "{fits:?}");
 }
+
+#[test]
+fn the_change_that_is_advised_makes_a_model_whole_on_several_cards_too() {
+    for second in [1100, 1250, 1400] {
+        let bench =
+            Bench::new(&format!("card = [{{ vram = '1GiB' }}, {{ vram = '{second}MiB' }}]"));
+        let model = bench.hollow_model(6, 2048);
+        let placed = |more: &str| {
+            pick(&bench, "--need auto", "completion", &model, &format!("-c 24576 {more}")).json()
+        };
+        let said = placed("")["warnings"].to_string();
+        let change = said.split('`').nth(1).unwrap_or_else(|| panic!("{second}: {said}"));
+        assert_eq!(placed(change)["placement"]["fit"], "split", "{second}: {said}");
+    }
+}

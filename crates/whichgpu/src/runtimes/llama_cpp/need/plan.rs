@@ -129,18 +129,6 @@ impl Planner<'_> {
         {
             return Ok(None);
         }
-        let weight = |(place, it): (usize, &Budget)| {
-            let named_draft = self.draft_on(place, need.part(DRAFT), 0, 1);
-            let beside = self.headroom(place) + self.files_on(place) + named_draft;
-            it.bytes.saturating_sub(beside + need.part(super::COMPUTE)) / MIB
-        };
-        let split: Vec<_> = self
-            .for_layers()
-            .iter()
-            .enumerate()
-            .map(weight)
-            .filter(|_| !self.sizer.invocation.has(TENSOR_SPLIT))
-            .collect();
         let (largest, _) =
             need.within(budgets.len(), self.budget(), budgets.iter().map(|it| it.room).sum());
         // Layers fall unevenly, so the largest context may not fit every card.
@@ -149,21 +137,38 @@ impl Planner<'_> {
             .map(|(most, least)| least + (most - least) / 512 * 256);
         let mut contexts = vec![largest, halfway, need.context_tokens];
         contexts.dedup();
-        for tokens in contexts {
-            let layout = Layout { split: split.clone(), ..need.whole_layout(tokens) };
-            let size = self.size_of(&layout)?;
-            let rows = self.rows(&layout, &size)?;
-            if self.overruns(&rows).iter().all(|&it| it == 0) {
-                let host = host_bytes(self.sizer.invocation, size.main.host);
-                return Ok(Some(Plan {
-                    layout,
-                    rows,
-                    host,
-                    cost: need.is_spilled.then(SpillCost::default),
-                }));
-            }
-        }
-        Ok(None)
+        let mut plans = contexts.into_iter().map(|it| self.divided(need.whole_layout(it), &[]));
+        plans.find_map(Result::transpose).transpose()
+    }
+
+    /// The plan for a layout with no split yet and `more` options, if each unit holds its part.
+    fn divided(&self, layout: Layout, more: &[&str]) -> Result<Option<Plan>, String> {
+        let (need, invocation) = (self.need, self.sizer.invocation);
+        let weight = |(place, it): (usize, &Budget)| {
+            let named_draft = self.draft_on(place, need.part(DRAFT), 0, 1);
+            let beside = self.headroom(place) + self.files_on(place) + named_draft;
+            it.bytes.saturating_sub(beside + need.part(super::COMPUTE)) / MIB
+        };
+        let weights = self.for_layers().iter().enumerate().map(weight);
+        let split = weights.filter(|_| !invocation.has(TENSOR_SPLIT)).collect();
+        let layout = Layout { split, ..layout };
+        let size = self.size_of(&layout, more)?;
+        let rows = self.rows(&layout, &size)?;
+        Ok(self.overruns(&rows).iter().all(|&it| it == 0).then(|| Plan {
+            layout,
+            rows,
+            host: host_bytes(invocation, size.main.host),
+            cost: need.is_spilled.then(SpillCost::default),
+        }))
+    }
+
+    /// The options with which the model would be whole, by the test that a launch with them will pass.
+    fn way_to_whole(&self) -> Option<String> {
+        let missing = self.need.least_on(self.brief.budgets.len()).saturating_sub(self.budget());
+        spill::way_to_whole(self.sizer.invocation, self.need, missing, |tokens, more| {
+            let layout = Layout { context_tokens: Some(tokens), ..self.need.whole_layout(None) };
+            matches!(self.divided(layout, more), Ok(Some(_)))
+        })
     }
 
     /// llama.cpp's own plan.
@@ -190,12 +195,8 @@ impl Planner<'_> {
             let has_spilled = layout.gpu_layers < need.layers
                 || layout.overrides.as_ref().is_some_and(|it| it.contains("=CPU"));
             // These start drivers too, so they wait until the fit has read what is free.
-            let advise = || {
-                has_spilled.then(|| {
-                    spill::way_to_whole(&self.sizer, need, self.brief.budgets.len(), self.budget())
-                })
-            };
-            let (size, advice) = side_by_side(|| self.size_of(&layout), advise);
+            let advise = || has_spilled.then(|| self.way_to_whole());
+            let (size, advice) = side_by_side(|| self.size_of(&layout, &[]), advise);
             let size = size?;
             let rows = self.rows(&layout, &size)?;
             let overruns = self.overruns(&rows);
@@ -269,15 +270,15 @@ impl Planner<'_> {
         })
     }
 
-    fn size_of(&self, layout: &Layout) -> Result<Size, String> {
+    fn size_of(&self, layout: &Layout, more: &[&str]) -> Result<Size, String> {
         let options = |part: Layout| {
             words(settings_of(&part).flat_map(|(it, value)| [it.names[0].to_owned(), value]))
         };
         let split = options(Layout { split: layout.split.clone(), ..Layout::default() });
         let rest = options(Layout { context_tokens: None, split: Vec::new(), ..layout.clone() });
         let tokens = layout.context_tokens.or(self.sizer.fixed_tokens).unwrap_or(0);
-        let (dividing, more) = ([self.typed_division(), split], [self.typed_overrides(), rest]);
-        self.sizer.at(tokens, &dividing.concat(), &more.concat())
+        let own = [self.typed_overrides(), rest, words(more)].concat();
+        self.sizer.at(tokens, &[self.typed_division(), split].concat(), &own)
     }
 
     /// What a layout takes on each unit.

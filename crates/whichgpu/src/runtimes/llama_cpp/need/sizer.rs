@@ -133,12 +133,11 @@ impl<'a> Sizer<'a> {
         [&self.arguments[..], &words(["-np".to_owned(), self.caches().to_string()])].concat()
     }
 
-    /// Its size on one GPU, with `more` options.
-    pub fn on_one_gpu(&self, tokens: u64, more: &[&str]) -> Result<Size, String> {
+    fn on_one_gpu(&self, tokens: u64) -> Result<Size, String> {
         let overrides = self.overrides().filter(|_| !self.fit_params.estimates());
         let overrides =
             overrides.into_iter().flat_map(|it| ["-ot".to_owned(), on_first_device(&it)]);
-        self.at(tokens, &self.fit_params.on_one_device(), &[words(overrides), words(more)].concat())
+        self.at(tokens, &self.fit_params.on_one_device(), &words(overrides))
     }
 
     /// Its size with `dividing`, which a draft model follows too, and with `more` options of its own.
@@ -186,7 +185,7 @@ impl<'a> Sizer<'a> {
     /// The smallest context that llama.cpp would accept, the size there, and how far it can grow.
     pub fn range(&self) -> Result<(Option<u64>, Size, Growth), String> {
         if let Some(tokens) = self.fixed_tokens {
-            let size = self.on_one_gpu(tokens, &[])?;
+            let size = self.on_one_gpu(tokens)?;
             return Ok((
                 Some(tokens).filter(|&it| it > 0).or(size.main.trained_tokens),
                 size,
@@ -213,13 +212,13 @@ impl<'a> Sizer<'a> {
             .map_or(DEFAULT_FIT_CONTEXT, i64::unsigned_abs)
             .saturating_mul(contexts);
         let (least, trained) = side_by_side(
-            || self.on_one_gpu(least_tokens, &[]),
-            || (contexts == 1).then(|| self.on_one_gpu(0, &[]).ok()),
+            || self.on_one_gpu(least_tokens),
+            || (contexts == 1).then(|| self.on_one_gpu(0).ok()),
         );
         let least = least?;
         let most_tokens = least.main.trained_tokens.map(|it| it.saturating_mul(contexts));
         let most = most_tokens.and_then(|tokens| {
-            Some((tokens, trained.unwrap_or_else(|| self.on_one_gpu(tokens, &[]).ok())?))
+            Some((tokens, trained.unwrap_or_else(|| self.on_one_gpu(tokens).ok())?))
         });
         Ok(match most {
             Some((most_tokens, most)) if most_tokens <= least_tokens => {

@@ -1,10 +1,11 @@
 //! What a spill costs, and the nearest change that would avoid it.
 
-use super::{CACHE, COMPUTE, DRAFT, WEIGHTS, fit_params::Table, sizer::Sizer};
+use super::{CACHE, WEIGHTS, fit_params::Table, sizer::Sizer};
 use crate::{
     probe::host_bandwidth,
     runtimes::{
         allocation::Layout,
+        invocation::Invocation,
         llama_cpp::options::{KEY_TYPE, THREADS, VALUE_TYPE},
         need::ModelNeed,
     },
@@ -20,28 +21,28 @@ pub fn host_bandwidth(sizer: &Sizer) -> Option<u64> {
     host_bandwidth::measure(threads.filter(|&it| it > 0))
 }
 
-/// The options with which the model would be whole. `budget` is that of all the GPUs.
-pub fn way_to_whole(sizer: &Sizer, need: &ModelNeed, gpus: usize, budget: u64) -> Option<String> {
+/// The options with which a model that lacks `missing` bytes would be whole. `is_whole` asks
+/// llama.cpp about a context and further options.
+pub fn way_to_whole(
+    invocation: &Invocation,
+    need: &ModelNeed,
+    missing: u64,
+    is_whole: impl Fn(u64, &[&str]) -> bool,
+) -> Option<String> {
     let (tokens, cache) = (need.context_tokens?, need.part(CACHE));
-    let cache_that_fits = cache.checked_sub(need.least_on(gpus).saturating_sub(budget))?;
-    let sized_anew: u64 = [WEIGHTS, CACHE, COMPUTE, DRAFT].iter().map(|it| need.part(it)).sum();
-    let is_whole = |tokens, more: &[&str]| {
-        sizer
-            .on_one_gpu(tokens, more)
-            .is_ok_and(|it| need.least_on(gpus) - sized_anew + it.total() <= budget)
-    };
+    let cache_that_fits = cache.checked_sub(missing)?;
     let fitting_tokens =
-        (u128::from(tokens) * u128::from(cache_that_fits) / u128::from(cache.max(1))) as u64 / 1024
-            * 1024;
+        (u128::from(tokens) * u128::from(cache_that_fits) / u128::from(cache.max(1))) as u64;
     let shorter = || {
-        (fitting_tokens >= SHORTEST_CONTEXT
-            && fitting_tokens < tokens
-            && is_whole(fitting_tokens, &[]))
-        .then(|| format!("-c {fitting_tokens}"))
+        // Layers fall unevenly on several cards, so the sums can promise too much.
+        let mut contexts = Vec::from([8, 7, 6].map(|it| fitting_tokens / 8 * it / 1024 * 1024));
+        contexts.dedup();
+        contexts.retain(|it| (SHORTEST_CONTEXT..tokens).contains(it));
+        contexts.into_iter().find(|&it| is_whole(it, &[])).map(|it| format!("-c {it}"))
     };
     // Eight-bit blocks take 17/32 of what half precision does.
-    let may_shrink = !sizer.invocation.has(KEY_TYPE)
-        && !sizer.invocation.has(VALUE_TYPE)
+    let may_shrink = !invocation.has(KEY_TYPE)
+        && !invocation.has(VALUE_TYPE)
         && cache_that_fits >= cache / 32 * 17;
     let smaller =
         || (may_shrink && is_whole(tokens, &SMALLER_CACHE)).then(|| SMALLER_CACHE.join(" "));
