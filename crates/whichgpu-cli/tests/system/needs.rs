@@ -120,7 +120,7 @@ fn the_commands_own_options_and_files_count() {
         "llama-server",
         &format!("-c 8192 -md {0} --mmproj {1} --lora {1}", draft.display(), extra.display()),
     );
-    assert_eq!(["model", "projector", "adapters"].map(|it| part(&files, it)), [416, 1027, 3]);
+    assert_eq!(["model", "projector", "adapters"].map(|it| part(&files, it)), [416, 835, 3]);
     assert!(
         (104 + 128..104 + 128 + 64).contains(&part(&files, "draft model")),
         "{}",

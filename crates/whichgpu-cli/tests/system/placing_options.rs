@@ -204,3 +204,21 @@ fn a_draft_is_leased_as_llama_cpp_divides_it() {
     assert_eq!(both, [alone[0] + rows[0], alone[1] + rows[1]]);
     assert_eq!(leased(&format!("-md {} -devd none", draft.display())).0, alone);
 }
+
+#[test]
+fn room_for_a_projector_replaces_our_margin_and_costs_no_more_than_llama_cpps_own() {
+    for vram in ["1500MiB", "2GiB", "3GiB"] {
+        let bench = Bench::new(&format!("card = [{{ vram = '{vram}' }}]"));
+        let (model, projector) = (bench.hollow_model(16, 1024), bench.stage.write("mm.gguf", "x"));
+        let bare = crate::common::run(bench.llama("llama-fit-params", "-m").arg(&model)).out;
+        let [_, tokens, _, layers] = bare.split_whitespace().collect::<Vec<_>>()[..] else {
+            panic!("{bare}")
+        };
+        let arguments = format!("-np 1 --mmproj {}", projector.display());
+        let ours = pick(&bench, "--need auto", "server", &model, &arguments).json();
+        let ours = ["context_tokens", "layers_on_gpu"].map(|it| ours["placement"][it].as_u64());
+        // Both round the context down to a multiple of 256.
+        let bare = [tokens.parse::<u64>().unwrap() - 256, layers.parse().unwrap_or(17)];
+        assert!(ours[0] >= Some(bare[0]) && ours[1] >= Some(bare[1]), "{ours:?}, {bare:?}");
+    }
+}

@@ -56,6 +56,8 @@ pub struct ModelNeed {
     pub overhead: u64,
     /// Whether the user says how much to leave free. That is among `parts`, and replaces `LEFT_FREE`.
     pub has_own_margin: bool,
+    /// What of `parts` is only a guess or a margin, apart from the overhead. It counts towards `LEFT_FREE`.
+    pub allowances: u64,
     /// The options that describe the model to the runtime's sizing tool.
     pub arguments: Vec<OsString>,
     /// Further options with which that tool gives the same answers sooner, or else fails.
@@ -113,6 +115,7 @@ impl ModelNeed {
             return (Some(most_tokens), least.saturating_add(extra_bytes));
         }
         let left_free = if self.has_own_margin { 0 } else { LEFT_FREE * gpus as u64 };
+        let left_free = left_free.saturating_sub(self.allowances);
         let extra = budget.min(room.saturating_sub(left_free)).saturating_sub(least);
         let span = u128::from(most_tokens.saturating_sub(least_tokens)).max(1);
         let step = u128::from(step_tokens.max(1));

@@ -9,10 +9,15 @@ use crate::{
         invocation::{Invocation, Setting},
         llama_cpp::options::*,
     },
-    util::size::GIB,
+    util::size::{GIB, MIB},
 };
 
 pub const DRAFT_PREFIXES: [&str; 3] = ["mtp-", "dspark-", "dflash-"];
+
+/// Nothing sizes a projector's buffers. With Vulkan's overhead, this is llama.cpp's usual margin of 1 GiB.
+pub const PROJECTOR_BUFFERS: u64 = 832 * MIB;
+/// For a draft that cannot be sized.
+pub const DRAFT_BUFFERS: u64 = GIB;
 
 /// Settings with which the need cannot be learnt, and why.
 const OBSTACLES: [(Setting, &str); 3] = [
@@ -41,14 +46,14 @@ pub fn draft_allowance(invocation: &Invocation) -> Option<u64> {
         file.is_some_and(|it| DRAFT_PREFIXES.iter().any(|start| file_name(it).starts_with(start)));
     let weights = file.and_then(|it| size_of_file(it).ok()).unwrap_or(0);
     (is_sidecar || kinds.any(|it| it.starts_with("draft-") && it != "draft-simple"))
-        .then(|| weights.saturating_add(GIB))
+        .then(|| weights.saturating_add(DRAFT_BUFFERS))
 }
 
 fn size_of_file(path: &Path) -> Result<u64, String> {
     path.metadata().map(|it| it.len()).map_err(|error| format!("{}: {error}", path.display()))
 }
 
-/// The projector's weights, and llama.cpp's usual margin for its buffers, which nothing sizes.
+/// The projector's weights and buffers.
 pub fn projector(invocation: &Invocation, model: &Table) -> Result<Option<u64>, String> {
     if [PROJECTOR_ON_GPU, FINDS_PROJECTOR].iter().any(|&it| invocation.is_on(it) == Some(false)) {
         return Ok(None);
@@ -67,7 +72,7 @@ pub fn projector(invocation: &Invocation, model: &Table) -> Result<Option<u64>, 
         }
         None => None,
     };
-    Ok(weights.map(|bytes| bytes.saturating_add(GIB)))
+    Ok(weights.map(|bytes| bytes.saturating_add(PROJECTOR_BUFFERS)))
 }
 
 pub fn adapters(invocation: &Invocation) -> Result<u64, String> {

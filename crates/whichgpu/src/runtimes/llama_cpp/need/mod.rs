@@ -88,16 +88,22 @@ pub fn learn(asking: &Asking) -> Result<ModelNeed, String> {
     let (context_tokens, least, growth) =
         sizer.range().map_err(|why| reason_of_bad_model(asking, &binary, &why).unwrap_or(why))?;
     let (allowance, margin) = (extras::draft_allowance(invocation), users_margin(invocation, 0));
-    let overhead = overhead_of(asking.brief.backend);
+    let rest_of_margin = margin.unwrap_or(0).saturating_sub(overhead_of(asking.brief.backend));
+    let projector = extras::projector(invocation, &least.main)?;
     let others = [
         (DRAFT, least.draft.on_gpus().total()),
         (DRAFT_ALLOWANCE, allowance.unwrap_or(0)),
-        (PROJECTOR_PART, extras::projector(invocation, &least.main)?.unwrap_or(0)),
+        (PROJECTOR_PART, projector.unwrap_or(0)),
         (ADAPTERS_PART, extras::adapters(invocation)?),
-        (USERS_MARGIN, margin.unwrap_or(0).saturating_sub(overhead)),
+        (USERS_MARGIN, rest_of_margin),
     ];
-    let need =
-        ModelNeed { has_own_margin: margin.is_some(), ..need_of(asking, &least.main, &others) };
+    let need = ModelNeed {
+        has_own_margin: margin.is_some(),
+        allowances: rest_of_margin
+            + projector.map_or(0, |_| extras::PROJECTOR_BUFFERS)
+            + allowance.map_or(0, |_| extras::DRAFT_BUFFERS),
+        ..need_of(asking, &least.main, &others)
+    };
     let needs_own_fit = match growth {
         Growth::Unknown => true,
         // It would raise its batch to a context that we set, and its compute buffers with it.

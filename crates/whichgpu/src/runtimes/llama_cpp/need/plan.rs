@@ -5,6 +5,7 @@ use std::ffi::OsString;
 
 use super::{
     ADAPTERS_PART, DRAFT, DRAFT_ALLOWANCE, PROJECTOR_PART, USERS_MARGIN,
+    extras::PROJECTOR_BUFFERS,
     fit_params::{FitParams, Row},
     host_bytes,
     sizer::{Size, Sizer, words},
@@ -19,7 +20,10 @@ use crate::{
         need::{Brief, Budget, Control, LEFT_FREE, ModelNeed, Plan},
         wishes::DeviceName,
     },
-    util::{size::MIB, threads::side_by_side},
+    util::{
+        size::{GIB, MIB},
+        threads::side_by_side,
+    },
 };
 
 /// How often the fit is asked again, with wider margins, when its plan overruns a budget.
@@ -79,11 +83,14 @@ impl Planner<'_> {
             .collect()
     }
 
+    fn projector_on(&self, place: usize) -> u64 {
+        let own = self.places_named_by(PROJECTOR_DEVICE).first().copied().unwrap_or(0);
+        if place == own { self.need.part(PROJECTOR_PART) } else { 0 }
+    }
+
     /// The projector and the adapters, if they are on this unit.
     fn files_on(&self, place: usize) -> u64 {
-        let of_projector = self.places_named_by(PROJECTOR_DEVICE).first().copied().unwrap_or(0);
-        let parts = [(PROJECTOR_PART, of_projector), (ADAPTERS_PART, 0)];
-        parts.iter().filter(|it| it.1 == place).map(|it| self.need.part(it.0)).sum()
+        self.projector_on(place) + if place == 0 { self.need.part(ADAPTERS_PART) } else { 0 }
     }
 
     /// A unit's part of a draft that has no row there, where the unit has `part` of the model's
@@ -181,7 +188,9 @@ impl Planner<'_> {
             } else {
                 0
             };
-            let left_free = users_margin(self.sizer.invocation, place).unwrap_or(LEFT_FREE);
+            let ours =
+                if self.projector_on(place) > 0 { GIB - PROJECTOR_BUFFERS } else { LEFT_FREE };
+            let left_free = users_margin(self.sizer.invocation, place).unwrap_or(ours);
             for_budget.max(it.free.saturating_sub(it.room) + left_free)
                 + self.files_on(place)
                 + self.likely_draft_on(place)
