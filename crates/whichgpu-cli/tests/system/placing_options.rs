@@ -222,3 +222,24 @@ fn room_for_a_projector_replaces_our_margin_and_costs_no_more_than_llama_cpps_ow
         assert!(ours[0] >= Some(bare[0]) && ours[1] >= Some(bare[1]), "{ours:?}, {bare:?}");
     }
 }
+
+#[test]
+fn options_that_just_fill_the_cards_are_tried_where_no_other_lease_can_suffer() {
+    // The model's own buffers take 7,000 MiB.
+    let placed = |leases: &str, cards: &str, program: &str, arguments: &str| {
+        let bench = Bench::on_machine(leases, &format!("card = [{cards}]"));
+        ask(&bench, "--need auto", program, arguments)
+    };
+    let pinned = "-c 1024 -ngl 99";
+    let tight = placed("", "{ vram = '7050MiB' }", "completion", pinned);
+    assert_eq!(shares(&tight["placement"]["gpus"]), [7050]);
+    assert_says(&said(&tight), &["less than the usual room"]);
+    let two = "{ vram = '4050MiB' }, { vram = '3200MiB' }";
+    assert_has(&placed("", two, "completion", "-c 1024 -ts 9,8"), "placement.fit = 'split'");
+    assert_has(&placed("", "{ vram = '6950MiB' }", "bench", ""), "placement.fit = 'whole'");
+
+    let service = "lease = [{ bytes = '1000MiB', service = true }]";
+    for (leases, card) in [(service, "{ vram = '8050MiB' }"), ("", "{ vram = '6900MiB' }")] {
+        assert_has(&placed(leases, card, "completion", pinned), "placement = 'null'");
+    }
+}

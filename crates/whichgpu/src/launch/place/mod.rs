@@ -7,6 +7,7 @@ mod briefs;
 mod cards;
 mod router;
 mod shelves;
+mod squeeze;
 mod wanted;
 
 pub use self::wanted::Wanted;
@@ -233,6 +234,11 @@ impl<'c> Case<'c> {
             let could_spill = policy == Spill::Auto
                 && spill_request.is_some_and(|it| self.choose_now(&it).choice.is_ok());
             return Ok(Placing::Refused(Refusal { ranking, wanted: worth_waiting, could_spill }));
+        }
+        if short_ram.is_none()
+            && let Some(placed) = self.squeezed(&on_cards, model)?
+        {
+            return Ok(Placing::Now(placed));
         }
         if on_cards.leaves_out_integrated {
             let integrated =

@@ -143,6 +143,10 @@ impl Planner<'_> {
             .zip(need.context_tokens)
             .map(|(most, least)| least + (most - least) / 512 * 256);
         let mut contexts = vec![largest, halfway, need.context_tokens];
+        // Budgets beyond the rooms are a last resort, which a longer context is not worth.
+        if budgets.iter().any(|it| it.bytes > it.room) {
+            contexts.fill(need.context_tokens);
+        }
         contexts.dedup();
         let mut plans = contexts.into_iter().map(|it| self.divided(need.whole_layout(it), &[]));
         plans.find_map(Result::transpose).transpose()
