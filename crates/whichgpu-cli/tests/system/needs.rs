@@ -194,10 +194,20 @@ fn a_need_that_cannot_be_learnt_is_one_clear_error_and_leaves_no_process() {
         [(&whole[..whole.len() / 2], "not within the file bounds"), (b"<html>", "invalid magic")]
     {
         std::fs::write(bench.stage.path("bad.gguf"), bytes).unwrap();
-        assert_says(
-            &refusal(&real, &format!("-m {}", bench.stage.path("bad.gguf").display())),
-            &[says],
-        );
+        let (bad, good) = (bench.stage.path("bad.gguf"), bench.hollow_model(2, 256));
+        let (bad, good) = (bad.display(), good.display());
+        for (program, arguments) in [
+            (&real, format!("-m {bad}")),
+            (&real, format!("-m {good} -md {bad}")),
+            (&tool("llama/bin/llama-bench"), format!("-m {good},{bad}")),
+        ] {
+            assert_says(&refusal(program, &arguments), &[says, "bad.gguf"]);
+        }
+    }
+    for option in ["-md", "--mmproj", "--lora"] {
+        let arguments =
+            format!("-m {} {option} /no/such.gguf", bench.hollow_model(2, 256).display());
+        assert_says(&refusal(&real, &arguments), &["cannot load the model (/no/such.gguf"]);
     }
     assert_says(&refusal(&real, "--port 1"), &["names no model"]);
     assert_says(&refusal(&real, "-m a --rpc b:1"), &["other machines"]);

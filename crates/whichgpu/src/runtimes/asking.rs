@@ -73,7 +73,10 @@ pub fn failure_of(program: &Path, output: &Output) -> Option<String> {
         .or(lines().find(|line| line.starts_with("error")));
     // ggml aborts with `path/file.cpp:LINE: why`.
     let abort = lines().find_map(|line| Some(line.split_once(".cpp:")?.1.split_once(": ")?.1));
-    let is_chatter = |line: &&str| line.contains(" D ") || line.contains(" I ");
+    // An abort can cut a line short after its time.
+    let is_chatter = |line: &&str| {
+        line.contains(" D ") || line.contains(" I ") || !line.contains(char::is_alphabetic)
+    };
     let said: String = first_error
         .or(abort)
         .or(lines().rfind(|line| !is_chatter(line)))

@@ -8,6 +8,7 @@ use crate::{
         asking::file_name,
         invocation::{Invocation, Setting},
         llama_cpp::options::*,
+        need::CANNOT_LOAD,
     },
     util::size::{GIB, MIB},
 };
@@ -50,7 +51,8 @@ pub fn draft_allowance(invocation: &Invocation) -> Option<u64> {
 }
 
 fn size_of_file(path: &Path) -> Result<u64, String> {
-    path.metadata().map(|it| it.len()).map_err(|error| format!("{}: {error}", path.display()))
+    let unreadable = |error| format!("{CANNOT_LOAD} ({}: {error})", path.display());
+    path.metadata().map(|it| it.len()).map_err(unreadable)
 }
 
 /// The projector's weights and buffers.

@@ -2,17 +2,16 @@
 
 mod bench;
 mod extras;
+mod files;
 mod fit_params;
 mod forward;
 mod plan;
 mod sizer;
 mod spill;
 
-use std::path::Path;
-
 pub use self::{extras::DRAFT_PREFIXES, plan::plan};
 use self::{
-    fit_params::{FitParams, NO_GPUS, Row, Table},
+    fit_params::{FitParams, Row, Table},
     sizer::Sizer,
 };
 use super::{
@@ -23,9 +22,9 @@ use super::{
 use crate::{
     runtimes::{
         allocation::HostBytes,
-        asking::Asking,
+        asking::{Asking, HAS_FAILED},
         invocation::Invocation,
-        need::{CANNOT_LOAD, Control, Growth, ModelNeed, overhead_of},
+        need::{Control, Growth, ModelNeed, overhead_of},
     },
     util::size::MIB,
 };
@@ -53,11 +52,19 @@ pub fn can_be_asked(binary: &Binary, asking: &Asking) -> bool {
 }
 
 pub fn learn(asking: &Asking) -> Result<ModelNeed, String> {
-    let (invocation, binary) = (asking.invocation, build::binary(asking)?);
-    let (fit_params, tool) = (FitParams::beside(&binary, asking)?, tool(asking, &binary));
+    let binary = build::binary(asking)?;
+    learn_from(asking, &binary).map_err(|why| match why.contains(HAS_FAILED) {
+        true => files::fault(asking, &binary).unwrap_or(why),
+        false => why,
+    })
+}
+
+fn learn_from(asking: &Asking, binary: &Binary) -> Result<ModelNeed, String> {
+    let invocation = asking.invocation;
+    let (fit_params, tool) = (FitParams::beside(binary, asking)?, tool(asking, binary));
     extras::check_can_be_sized(invocation)?;
     if tool == "bench" {
-        return learn_benchmark(asking, &binary, &fit_params);
+        return learn_benchmark(asking, binary, &fit_params);
     }
     if !names_a_model(invocation) {
         return Err("the command names no model (-m or -hf)".to_owned());
@@ -68,16 +75,6 @@ pub fn learn(asking: &Asking) -> Result<ModelNeed, String> {
                 .to_owned(),
         );
     }
-    // The tool's own message for this is often cut off when it aborts.
-    let is_missing = |file: &&Path| matches!(file.try_exists(), Ok(false));
-    if let Some(file) = invocation
-        .value(MODEL)
-        .map(Path::new)
-        .filter(|_| !invocation.has(MODEL_URL) && !invocation.has(REPOSITORY))
-        .filter(is_missing)
-    {
-        return Err(format!("{CANNOT_LOAD} ({} does not exist)", file.display()));
-    }
     let help = fit_params.help()?;
     let arguments = [
         forward::of_preset(&invocation.preset, &help),
@@ -85,8 +82,7 @@ pub fn learn(asking: &Asking) -> Result<ModelNeed, String> {
     ]
     .concat();
     let sizer = Sizer::new(fit_params, invocation, tool, arguments.clone())?;
-    let (context_tokens, least, growth) =
-        sizer.range().map_err(|why| reason_of_bad_model(asking, &binary, &why).unwrap_or(why))?;
+    let (context_tokens, least, growth) = sizer.range()?;
     let (allowance, margin) = (extras::draft_allowance(invocation), users_margin(invocation, 0));
     let rest_of_margin = margin.unwrap_or(0).saturating_sub(overhead_of(asking.brief.backend));
     let projector = extras::projector(invocation, &least.main)?;
@@ -120,19 +116,6 @@ pub fn learn(asking: &Asking) -> Result<ModelNeed, String> {
     let may_set_context = sizer.fixed_tokens.is_none();
     let shortcut = least.main.shortcut;
     Ok(ModelNeed { growth, control, context_tokens, may_set_context, arguments, shortcut, ..need })
-}
-
-/// `llama-fit-params` aborts on a bad model, mostly before its log has said why. `llama-tokenize`
-/// checks the file in the same way, and reads no more than its vocabulary.
-fn reason_of_bad_model(asking: &Asking, binary: &Binary, failure: &str) -> Option<String> {
-    let model =
-        asking.invocation.value(MODEL).filter(|_| failure.contains("failed to load model"))?;
-    let mut tokenize = helper_command(&binary.install.tool("llama-tokenize")?);
-    tokenize.envs(NO_GPUS).args(["-p", "a", "-m"]).arg(model);
-    let log = asking.run(tokenize).ok()?.stderr;
-    let reason =
-        log.lines().find(|it| it.contains("gguf_init") || it.contains("error loading model"))?;
-    Some(format!("{CANNOT_LOAD} ({})", String::from_iter(reason.chars().take(200))))
 }
 
 fn learn_benchmark(
