@@ -243,3 +243,23 @@ fn options_that_just_fill_the_cards_are_tried_where_no_other_lease_can_suffer() 
         assert_has(&placed(leases, card, "completion", pinned), "placement = 'null'");
     }
 }
+
+#[test]
+fn a_model_that_is_not_downloaded_yet_starts_with_all_the_room_if_it_can_be_kept_to_that() {
+    let ask = |bench: &Bench, arguments: &str| {
+        let mut pick = bench.whichgpu("pick --timeout 120 --json --need auto --");
+        pick.arg(tool("llama/bin/llama-server")).env("LLAMA_CACHE", bench.stage.path("cache"));
+        let arguments = format!("-mu http://127.0.0.1:1/a.gguf {arguments}");
+        crate::common::run(pick.args(arguments.split_whitespace()))
+    };
+    let alone = Bench::new("card = [{ vram = '8GiB' }, { vram = '4GiB' }]");
+    let granted = ask(&alone, "-ngl 99").json();
+    assert_eq!(shares(&granted["placement"]["gpus"]), [8192, 4096]);
+    assert_says(&said(&granted), &["until llama.cpp has downloaded it"]);
+    assert_says(&ask(&alone, "--offline").err, &["need cannot be learnt"]);
+
+    let held = ask(&beside_a_service(), "").json();
+    assert_eq!(shares(&held["placement"]["gpus"]), [3072]);
+    assert_has(&held, "environment.LLAMA_ARG_FIT_TARGET = '6144'");
+    assert_says(&ask(&beside_a_service(), "-ngl 99").err, &["download the model first"]);
+}

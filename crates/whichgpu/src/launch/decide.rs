@@ -13,7 +13,10 @@ use crate::{
     gather,
     machine::survey::Survey,
     runtimes::{
-        allocation::Allocation, launcher::place_of_devices, need::CANNOT_LOAD, wishes::Wishes,
+        allocation::{Allocation, Hold},
+        launcher::place_of_devices,
+        need::CANNOT_LOAD,
+        wishes::Wishes,
     },
 };
 
@@ -64,14 +67,21 @@ pub fn decide(
     Ok(match case.place() {
         Err(query) => Decision::Ask(query),
         Ok(Placing::Now(placed)) => {
-            case.check_need_is_known()?;
+            // Only a margin keeps a model that is not sized out of the other leases.
+            let is_loose =
+                wishes.ignores_margins && !matches!(placed.allocation.hold, Hold::Nothing);
+            if is_loose || !case.awaits_download() {
+                case.check_need_is_known()?;
+            }
             match case.describe_grant(&placed) {
                 pick if pick.failure.is_some() => Decision::Refused(pick, None),
                 pick => Decision::Now(pick, placed.allocation),
             }
         }
         Ok(Placing::Refused(refusal)) => {
-            refusal.wanted.as_ref().map_or(Ok(()), |_| case.check_need_is_known())?;
+            if refusal.wanted.is_some() && !case.awaits_download() {
+                case.check_need_is_known()?;
+            }
             Decision::Refused(case.describe_refusal(&refusal), refusal.wanted)
         }
     })

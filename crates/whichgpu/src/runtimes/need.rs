@@ -18,6 +18,9 @@ pub const LEFT_FREE: u64 = 512 * MIB;
 /// How the reason starts where a need is unknown because the model is at fault. No size would help.
 pub const CANNOT_LOAD: &str = "llama.cpp cannot load the model";
 
+/// Likewise where the runtime must first download the model.
+pub const NOT_DOWNLOADED: &str = "llama.cpp may have to download the model first";
+
 /// What the backend itself takes beside ggml's buffers. `docs/internals/performance.md` has the measurements.
 pub fn overhead_of(backend: Option<Backend>) -> u64 {
     match backend {

@@ -68,6 +68,11 @@ impl<'c> Case<'c> {
             return self.place_router(router, each);
         }
         let model = self.model();
+        if self.awaits_download() {
+            let need_each = self.request.need_each.max(Some(GIB));
+            let request = Request { need: None, need_each, ..self.request.clone() };
+            return Self { request, ..self.clone() }.in_order(None);
+        }
         if self.selection.learns_need {
             return self.in_order(model);
         }

@@ -22,6 +22,7 @@ settings! { COMMON:
     REPOSITORY = value(["-hf", "-hfr", "--hf-repo"], ["LLAMA_ARG_HF_REPO"]);
     REPOSITORY_FILE = value(["-hff", "--hf-file"], ["LLAMA_ARG_HF_FILE"]);
     DOCKER_MODEL = value(["-dr", "--docker-repo"], ["LLAMA_ARG_DOCKER_REPO"]);
+    OFFLINE = switch(["--offline"], [], ["LLAMA_ARG_OFFLINE", "LLAMA_OFFLINE"]);
     CONTEXT = value(["-c", "--ctx-size"], ["LLAMA_ARG_CTX_SIZE"]);
     CONTEXT_PER_SLOT = value(["--kv-unified-per-slot"], ["LLAMA_ARG_KV_UNIFIED_PER_SLOT"]);
     SLOTS = value(["-np", "--parallel"], ["LLAMA_ARG_N_PARALLEL"]);

@@ -11,7 +11,7 @@ use crate::runtimes::{
         options::*,
         programs::{helper_command, tool_of},
     },
-    need::CANNOT_LOAD,
+    need::{CANNOT_LOAD, NOT_DOWNLOADED},
 };
 
 /// The files of the models that the command does not download.
@@ -27,9 +27,20 @@ fn models(invocation: &Invocation) -> Vec<&OsStr> {
     main.into_iter().chain(invocation.value(DRAFT_MODEL).filter(|_| is_plain)).collect()
 }
 
+/// Why sizing failed with `failure`.
+pub fn reason(asking: &Asking, binary: &Binary, failure: String) -> String {
+    let invocation = asking.invocation;
+    let downloads = [REPOSITORY, MODEL_URL, DRAFT_REPOSITORY].iter().any(|&it| invocation.has(it));
+    match fault(asking, binary) {
+        Some(fault) => fault,
+        None if downloads && invocation.is_on(OFFLINE) != Some(true) => NOT_DOWNLOADED.to_owned(),
+        None => failure,
+    }
+}
+
 /// `llama-fit-params` aborts on a bad model, mostly before its log has said why. `llama-tokenize`
 /// checks the file in the same way, and reads no more than its vocabulary.
-pub fn fault(asking: &Asking, binary: &Binary) -> Option<String> {
+fn fault(asking: &Asking, binary: &Binary) -> Option<String> {
     let fault_of = |model: &OsStr| {
         let file = Path::new(model);
         if matches!(file.try_exists(), Ok(false)) {
