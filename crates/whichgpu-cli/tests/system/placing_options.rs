@@ -263,3 +263,20 @@ fn a_model_that_is_not_downloaded_yet_starts_with_all_the_room_if_it_can_be_kept
     assert_has(&held, "environment.LLAMA_ARG_FIT_TARGET = '6144'");
     assert_says(&ask(&beside_a_service(), "-ngl 99").err, &["download the model first"]);
 }
+
+#[test]
+fn a_model_is_sized_behind_wrappers_that_cannot_change_what_its_build_finds() {
+    let bench = Bench::new("card = [{}]");
+    let behind = |wrappers: &str| {
+        let mut pick =
+            bench.whichgpu(&format!("pick --timeout 120 --json --need auto -- {wrappers}"));
+        crate::common::run(
+            pick.arg(tool("llama/bin/llama-server")).arg("-m").arg(bench.model(2, 256)),
+        )
+    };
+    let sized = behind("nice -n 5 taskset -c 0,1 env LLAMA_ARG_CTX_SIZE=512").json();
+    assert_has(&sized, "placement = { fit = 'whole', context_tokens = 512 }");
+    for wrappers in ["env LD_LIBRARY_PATH=/opt/lib", "env -i", "timeout 5 srun"] {
+        assert_says(&behind(wrappers).err, &["--runtime PATH"]);
+    }
+}

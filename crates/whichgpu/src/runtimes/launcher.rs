@@ -1,5 +1,7 @@
 //! What stands between whichgpu and the runtime: nothing, a wrapper, or a container.
 
+use std::ffi::OsString;
+
 use super::{Profile, command_line::CommandLine, invocation::Environment};
 use crate::Runtime;
 
@@ -47,6 +49,24 @@ impl Launcher {
 
     pub fn is_container(self) -> bool {
         matches!(self, Self::Container(_))
+    }
+
+    /// Whether the runtime's program finds the same libraries and GPUs as it would with no wrapper.
+    pub fn is_transparent(self, command: &CommandLine) -> bool {
+        let Self::Wrapper(at) = self else { return self == Self::Direct };
+        let mut wrapper = command.name();
+        let is_harmless = |word: &OsString| {
+            let (name, word) = (CommandLine::of(word).name(), word.to_string_lossy());
+            if WRAPPERS.contains(&&*name) {
+                wrapper = name;
+                return true;
+            }
+            match &*wrapper {
+                "env" => word.starts_with("LLAMA_ARG_"),
+                _ => word.starts_with(|it: char| it == '-' || it.is_ascii_digit()),
+            }
+        };
+        WRAPPERS.contains(&&*command.name()) && command.arguments[..at].iter().all(is_harmless)
     }
 
     /// The runtime's own command, so that `srun -c 8` is not read as a context size. A wrapper's

@@ -5,12 +5,14 @@ use super::{
     programs::{self, UNIFIED, tool_of},
 };
 use crate::{
+    Runtime,
     facts::backend::Backend,
     runtimes::{
         asking::{Asking, failure_of, file_name},
         build::{Build, missing_library_in},
         command_line::CommandLine,
         install::Install,
+        launcher::Launcher,
     },
 };
 
@@ -36,7 +38,12 @@ impl Binary {
 
 /// The binary to ask. It fails if there is none that is safe.
 pub fn binary(asking: &Asking) -> Result<Binary, String> {
-    let (command, name) = (asking.command, asking.command.name());
+    let launcher = Launcher::of(Some(Runtime::LlamaCpp), asking.command);
+    let command = match launcher.is_transparent(asking.command) {
+        true => &asking.invocation.command,
+        false => asking.command,
+    };
+    let name = command.name();
     let is_script = |it: &Install| programs::is_wrapper_script(&it.program);
     let own = Install::of_program(&command.program);
     let install = match asking.named_binary {
