@@ -230,7 +230,9 @@ fn a_waiter_that_will_spill_first_waits_for_the_leases_whose_room_it_would_use()
     run.arg(tool("llama/bin/llama-completion"))
         .args(["-c", "512", "-m"])
         .arg(bench.hollow_model(16, 4096));
-    assert_eq!(common::run(&mut run).code, Some(124));
+    let ran = common::run(&mut run);
+    assert_eq!(ran.code, Some(124));
+    assert_says(&ran.err, &["can never be whole here, but less of it will be in RAM"]);
 }
 
 #[test]

@@ -280,3 +280,16 @@ fn a_model_is_sized_behind_wrappers_that_cannot_change_what_its_build_finds() {
         assert_says(&behind(wrappers).err, &["--runtime PATH"]);
     }
 }
+
+#[test]
+fn a_refusal_advises_only_what_could_help_and_shows_what_rounding_hides() {
+    let refused = |vram: &str, options: &str, arguments: &str| {
+        let bench = Bench::new(&format!("card = [{{ vram = '{vram}' }}]"));
+        ask(&bench, options, "completion", arguments)
+    };
+    let shortens =
+        |vram| said(&refused(vram, "--need auto", "-ngl 99 -c 16384")).contains("shorter");
+    assert_eq!(["4GiB", "8GiB"].map(shortens), [false, true]);
+    let near = refused("4090MiB", "--need 4GiB", "");
+    assert_says(near["failure"].as_str().unwrap(), &["(6 MiB too little)"]);
+}

@@ -298,7 +298,16 @@ impl fmt::Display for Unmet {
                 write!(f, "there are not {count} GPUs of one kind with a route in common")
             }
             Self::NothingHolds { needs, nearest } => {
-                write!(f, "nothing holds {}. The nearest is {nearest}", readable(*needs))
+                write!(f, "nothing holds {}. The nearest is {nearest}", readable(*needs))?;
+                let (hold, needs) = match *nearest {
+                    Miss::One { room, .. } => (room.bytes(), *needs),
+                    Miss::Several { hold, needs, .. } => (hold, needs),
+                };
+                // Rounded, the two figures would seem to be equal.
+                match hold < needs && readable(hold) == readable(needs) {
+                    true => write!(f, " ({} too little)", readable(needs - hold)),
+                    false => Ok(()),
+                }
             }
         }
     }

@@ -7,7 +7,7 @@ use crate::{
     facts::backend::Backend,
     launch::{
         case::Case,
-        choose::{Ranking, Room, Unmet, WORKING_BYTES, Why},
+        choose::{Ranking, Room, Unmet, WORKING_BYTES, Why, total_room},
     },
     machine::resolve::memory::{self, Pooled},
     runtimes::{
@@ -134,17 +134,19 @@ impl Case<'_> {
 
     /// What would help a model for which there is too little memory.
     fn remedy_of_model(&self, unmet: &Unmet, ranking: &Ranking) -> Option<String> {
-        let (control, pinned_by) = (self.model()?.control, &self.wishes.pinned_by);
+        let (model, pinned_by) = (self.model()?, &self.wishes.pinned_by);
+        let holds_weights = model.part("model") + model.overhead < total_room(&ranking.admitted);
         let reserved =
             ranking.admitted.iter().map(|it| it.room.free().saturating_sub(it.room.bytes()));
-        Some(match control {
+        Some(match model.control {
             _ if matches!(unmet, Unmet::RamIsShort { .. }) => {
                 "use a smaller model, or let llama.cpp map its weights (no --no-mmap or --mlock)"
                     .to_owned()
             }
             Control::Typed if pinned_by.is_empty() => return None,
             Control::Typed => format!(
-                "use a shorter context, or drop the command's own {}, so that llama.cpp can decide what goes to RAM",
+                "{}drop the command's own {}, so that llama.cpp can decide what goes to RAM",
+                if holds_weights { "use a shorter context, or " } else { "" },
                 pinned_by.join(" and ")
             ),
             _ if self.selection.spill == Some(Spill::Never) => "drop --spill never".to_owned(),

@@ -22,7 +22,11 @@ impl Case<'_> {
         pick.blocked_by = blockers.map(|at| standing.describe(&rules, at)).collect();
         pick.outlook = if wanted.is_some() { Outlook::Later } else { Outlook::Never };
         let unmet = ranking.choice.as_ref().err().unwrap_or(&Unmet::NoneQualifies);
-        let failure = self.failure(unmet, ranking, &pick.blocked_by) + &who_holds(&pick.blocked_by);
+        let mut failure =
+            self.failure(unmet, ranking, &pick.blocked_by) + &who_holds(&pick.blocked_by);
+        if wanted.as_ref().is_some_and(|it| it.want.fills) {
+            failure += ". The model can never be whole here, but less of it will be in RAM once the other launches have ended";
+        }
         let waits = self.selection.wait.is_some();
         match wanted {
             Some(_) if waits && !self.scene.may_wait => {
