@@ -293,3 +293,13 @@ fn a_refusal_advises_only_what_could_help_and_shows_what_rounding_hides() {
     let near = refused("4090MiB", "--need 4GiB", "");
     assert_says(near["failure"].as_str().unwrap(), &["(6 MiB too little)"]);
 }
+
+#[test]
+fn layers_of_unequal_sizes_are_divided_so_that_each_card_holds_its_part() {
+    let bench = Bench::new("card = [{ vram = '3GiB' }, { vram = '3GiB' }]");
+    // The first half of the layers keeps most of its weights in RAM.
+    let options = r"-c 512 -ngl 99 -ot blk\.[0-7]\.ffn=CPU";
+    let pick = ask(&bench, "--need auto", "completion", options);
+    let rows = rows_under(&bench, &pick, &bench.hollow_model(16, 4096), options);
+    assert_eq!(shares(&pick["placement"]["gpus"]), [rows[0] + 192, rows[1] + 192]);
+}

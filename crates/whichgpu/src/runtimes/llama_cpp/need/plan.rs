@@ -8,6 +8,7 @@ use super::{
     extras::PROJECTOR_BUFFERS,
     fit_params::{FitParams, Row},
     host_bytes,
+    rebalance::rebalanced,
     sizer::{Size, Sizer, words},
     spill,
 };
@@ -26,8 +27,8 @@ use crate::{
     },
 };
 
-/// How often the fit is asked again, with wider margins, when its plan overruns a budget.
-const MOST_FITS: usize = 3;
+/// How often a plan is made, with wider margins or another split, while it overruns a budget.
+const MOST_TRIES: usize = 3;
 
 struct Planner<'p> {
     sizer: Sizer<'p>,
@@ -162,15 +163,21 @@ impl Planner<'_> {
         };
         let weights = self.for_layers().iter().enumerate().map(weight);
         let split = weights.filter(|_| !invocation.has(TENSOR_SPLIT)).collect();
-        let layout = Layout { split, ..layout };
-        let size = self.size_of(&layout, more)?;
-        let rows = self.rows(&layout, &size)?;
-        Ok(self.overruns(&rows).iter().all(|&it| it == 0).then(|| Plan {
-            layout,
-            rows,
-            host: host_bytes(invocation, size.main.host),
-            cost: need.is_spilled.then(SpillCost::default),
-        }))
+        let mut layout = Layout { split, ..layout };
+        for _ in 0..MOST_TRIES {
+            let size = self.size_of(&layout, more)?;
+            let rows = self.rows(&layout, &size)?;
+            let spare = self.spare(&rows);
+            if spare.iter().all(|&it| it >= 0) {
+                let host = host_bytes(invocation, size.main.host);
+                let cost = need.is_spilled.then(SpillCost::default);
+                return Ok(Some(Plan { layout, rows, host, cost }));
+            }
+            let layers = need.layers.map_or(0, |it| it.min(need.typed_layers.unwrap_or(it)));
+            let Some(split) = rebalanced(&layout.split, layers, &rows, &spare) else { break };
+            layout.split = split;
+        }
+        Ok(None)
     }
 
     /// The options with which the model would be whole, by the test that a launch with them will pass.
@@ -200,7 +207,7 @@ impl Planner<'_> {
                 + self.likely_draft_on(place)
         };
         let mut margins: Vec<_> = budgets.iter().enumerate().map(margin).collect();
-        for _ in 0..MOST_FITS {
+        for _ in 0..MOST_TRIES {
             let layout = self.fit(&margins)?;
             if layout.gpu_layers == Some(0) {
                 return Ok(None);
@@ -212,7 +219,7 @@ impl Planner<'_> {
             let (size, advice) = side_by_side(|| self.size_of(&layout, &[]), advise);
             let size = size?;
             let rows = self.rows(&layout, &size)?;
-            let overruns = self.overruns(&rows);
+            let overruns = Vec::from_iter(self.spare(&rows).iter().map(|it| (-it).max(0) as u64));
             if overruns.iter().all(|&it| it == 0) {
                 let cost = advice.map(|way_to_whole| SpillCost {
                     reads: spill::reads(need, &layout, &size.main),
@@ -340,10 +347,9 @@ impl Planner<'_> {
         Ok(rows.iter().enumerate().map(whole).collect())
     }
 
-    fn overruns(&self, rows: &[u64]) -> Vec<u64> {
-        rows.iter()
-            .zip(&self.brief.budgets)
-            .map(|(row, budget)| row.saturating_sub(budget.bytes))
-            .collect()
+    /// What each budget has left, which is negative where it is overrun.
+    fn spare(&self, rows: &[u64]) -> Vec<i128> {
+        let pairs = rows.iter().zip(&self.brief.budgets);
+        pairs.map(|(&row, budget)| i128::from(budget.bytes) - i128::from(row)).collect()
     }
 }
