@@ -234,14 +234,19 @@ fn options_that_just_fill_the_cards_are_tried_where_no_other_lease_can_suffer() 
     let tight = placed("", "{ vram = '7050MiB' }", "completion", pinned);
     assert_eq!(shares(&tight["placement"]["gpus"]), [7050]);
     assert_says(&said(&tight), &["less than the usual room"]);
-    let two = "{ vram = '4050MiB' }, { vram = '3200MiB' }";
-    assert_has(&placed("", two, "completion", "-c 1024 -ts 9,8"), "placement.fit = 'split'");
+    for second in ["3200MiB", "8GiB"] {
+        let two = format!("{{ vram = '4050MiB' }}, {{ vram = '{second}' }}");
+        assert_has(&placed("", &two, "completion", "-c 1024 -ts 9,8"), "placement.fit = 'split'");
+    }
     assert_has(&placed("", "{ vram = '6950MiB' }", "bench", ""), "placement.fit = 'whole'");
 
     let service = "lease = [{ bytes = '1000MiB', service = true }]";
     for (leases, card) in [(service, "{ vram = '8050MiB' }"), ("", "{ vram = '6900MiB' }")] {
         assert_has(&placed(leases, card, "completion", pinned), "placement = 'null'");
     }
+    let busy =
+        placed("lease = [{ bytes = '7050MiB' }]", "{ vram = '7050MiB' }", "completion", pinned);
+    assert_has(&busy, "placement = 'null'\noutlook = 'later'");
 }
 
 #[test]

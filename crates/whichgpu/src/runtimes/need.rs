@@ -191,6 +191,13 @@ pub struct Budget {
     pub takes_layers: bool,
 }
 
+impl Budget {
+    /// Only as a last resort, for a model that may not use all that is allowed for.
+    pub fn exceeds_room(&self) -> bool {
+        self.bytes > self.room
+    }
+}
+
 /// A runtime's answer to a brief. It has been checked against the budgets.
 #[derive(Clone, Debug, Default)]
 pub struct Plan {

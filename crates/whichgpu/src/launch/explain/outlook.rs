@@ -24,7 +24,7 @@ impl Case<'_> {
         let unmet = ranking.choice.as_ref().err().unwrap_or(&Unmet::NoneQualifies);
         let mut failure =
             self.failure(unmet, ranking, &pick.blocked_by) + &who_holds(&pick.blocked_by);
-        if wanted.as_ref().is_some_and(|it| it.want.fills) {
+        if *could_spill && wanted.as_ref().is_some_and(|it| it.want.fills) {
             failure += ". The model can never be whole here, but less of it will be in RAM once the other launches have ended";
         }
         let waits = self.selection.wait.is_some();

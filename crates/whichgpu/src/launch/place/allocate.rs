@@ -11,7 +11,7 @@ use crate::{
     lease::claim::Claims,
     runtimes::{
         allocation::{Allocation, Hold, HostBytes, Portion, SpillCost},
-        need::{Brief, Control, LEFT_FREE, ModelNeed, Plan},
+        need::{Brief, Budget, Control, LEFT_FREE, ModelNeed, Plan},
     },
     util::size::{MIB, readable},
 };
@@ -215,7 +215,8 @@ impl Case<'_> {
     fn plan_for(&self, members: &[Candidate], budgets: &[u64]) -> Result<Planned, Query> {
         let budgets = self.budgets(members, budgets);
         let is_for_them = |brief: &Brief| {
-            brief.budgets.iter().map(|it| &it.unit_id).eq(budgets.iter().map(|it| &it.unit_id))
+            let kind = |it: &Budget| (it.unit_id.clone(), it.exceeds_room());
+            brief.budgets.iter().map(kind).eq(budgets.iter().map(kind))
         };
         for (brief, answer) in self.answers.plans.iter().rev().filter(|(it, _)| is_for_them(it)) {
             let mut pairs = brief.budgets.iter().zip(&budgets);

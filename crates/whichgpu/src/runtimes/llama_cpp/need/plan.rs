@@ -144,8 +144,8 @@ impl Planner<'_> {
             .zip(need.context_tokens)
             .map(|(most, least)| least + (most - least) / 512 * 256);
         let mut contexts = vec![largest, halfway, need.context_tokens];
-        // Budgets beyond the rooms are a last resort, which a longer context is not worth.
-        if budgets.iter().any(|it| it.bytes > it.room) {
+        // A longer context is not worth that risk.
+        if budgets.iter().any(Budget::exceeds_room) {
             contexts.fill(need.context_tokens);
         }
         contexts.dedup();
