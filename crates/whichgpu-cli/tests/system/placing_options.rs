@@ -238,6 +238,15 @@ fn options_that_just_fill_the_cards_are_tried_where_no_other_lease_can_suffer() 
         let two = format!("{{ vram = '4050MiB' }}, {{ vram = '{second}' }}");
         assert_has(&placed("", &two, "completion", "-c 1024 -ts 9,8"), "placement.fit = 'split'");
     }
+    let small_second = "{ vram = '6900MiB' }, { vram = '650MiB' }";
+    assert_has(&placed("", small_second, "completion", pinned), "placement.fit = 'split'");
+    for guessed in ["--spec-type draft-mtp", "-fitt 2048"] {
+        let equal = "{ vram = '3700MiB' }, { vram = '3700MiB' }";
+        let split = placed("", equal, "server", &format!("{pinned} {guessed}"));
+        let rows = Bench::new(&format!("card = [{equal}]"));
+        let rows = rows_under(&rows, &split, &rows.hollow_model(16, 4096), pinned);
+        assert!(rows.len() == 3 && rows.iter().all(|&it| it <= 3700), "{rows:?}");
+    }
     assert_has(&placed("", "{ vram = '6950MiB' }", "bench", ""), "placement.fit = 'whole'");
 
     let service = "lease = [{ bytes = '1000MiB', service = true }]";
@@ -247,6 +256,9 @@ fn options_that_just_fill_the_cards_are_tried_where_no_other_lease_can_suffer() 
     let busy =
         placed("lease = [{ bytes = '7050MiB' }]", "{ vram = '7050MiB' }", "completion", pinned);
     assert_has(&busy, "placement = 'null'\noutlook = 'later'");
+    let never_alone = "lease = [{ bytes = '20MiB', service = true }, { bytes = '1GiB' }]";
+    let card = "{ vram = '7100MiB' }";
+    assert_has(&placed(never_alone, card, "completion", pinned), "outlook = 'never'");
 }
 
 #[test]

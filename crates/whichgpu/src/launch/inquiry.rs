@@ -107,6 +107,7 @@ impl Inquiry<'_> {
             (Query::OfModel(at, query), _, Some((_, each))) => self.answer(*query, &mut each[at]),
             (Query::Plan(brief), Some(Ok(need)), _) => {
                 let asking = self.asking(&answers.invocation, &brief);
+                let need = if brief.lacks_allowances { &need.without_allowances() } else { need };
                 let plan = (self.selection.profile().plan)(&asking, need);
                 tracing::debug!("the plan for {:?}: {plan:?}", brief.budgets);
                 answers.plans.push((brief, plan));

@@ -59,8 +59,10 @@ pub struct ModelNeed {
     pub overhead: u64,
     /// Whether the user says how much to leave free. That is among `parts`, and replaces `LEFT_FREE`.
     pub has_own_margin: bool,
-    /// What of `parts` is only a guess or a margin, apart from the overhead. It counts towards `LEFT_FREE`.
-    pub allowances: u64,
+    /// The `parts` that it is sure to take: no overhead, guess or margin.
+    pub certain_parts: Vec<(String, u64)>,
+    /// Whether `parts` has only those.
+    pub lacks_allowances: bool,
     /// The options that describe the model to the runtime's sizing tool.
     pub arguments: Vec<OsString>,
     /// Further options with which that tool gives the same answers sooner, or else fails.
@@ -86,6 +88,24 @@ pub enum Growth {
 impl ModelNeed {
     pub fn least(&self) -> u64 {
         self.parts.iter().fold(0, |sum, (_, bytes)| sum.saturating_add(*bytes))
+    }
+
+    /// The same with nothing allowed for, at its least context.
+    pub fn without_allowances(&self) -> Self {
+        Self {
+            parts: self.certain_parts.clone(),
+            per_extra_gpu: self.per_extra_gpu.saturating_sub(self.overhead),
+            growth: Growth::None,
+            overhead: 0,
+            lacks_allowances: true,
+            ..self.clone()
+        }
+    }
+
+    /// Its guesses and margins, apart from the overhead. They count towards `LEFT_FREE`.
+    pub fn allowances(&self) -> u64 {
+        let certain = self.certain_parts.iter().map(|it| it.1);
+        certain.fold(self.least().saturating_sub(self.overhead), u64::saturating_sub)
     }
 
     pub fn part(&self, name: &str) -> u64 {
@@ -118,7 +138,7 @@ impl ModelNeed {
             return (Some(most_tokens), least.saturating_add(extra_bytes));
         }
         let left_free = if self.has_own_margin { 0 } else { LEFT_FREE * gpus as u64 };
-        let left_free = left_free.saturating_sub(self.allowances);
+        let left_free = left_free.saturating_sub(self.allowances());
         let extra = budget.min(room.saturating_sub(left_free)).saturating_sub(least);
         let span = u128::from(most_tokens.saturating_sub(least_tokens)).max(1);
         let step = u128::from(step_tokens.max(1));
@@ -164,6 +184,8 @@ pub struct Brief {
     /// The masks for those units, and the variables to remove.
     pub environment: Variables,
     pub unset: Vec<String>,
+    /// Whether the plan is for the need without its allowances.
+    pub lacks_allowances: bool,
 }
 
 impl Brief {
@@ -189,13 +211,6 @@ pub struct Budget {
     pub names: Vec<DeviceName>,
     /// False if it is only named for some other part, such as a draft model.
     pub takes_layers: bool,
-}
-
-impl Budget {
-    /// Only as a last resort, for a model that may not use all that is allowed for.
-    pub fn exceeds_room(&self) -> bool {
-        self.bytes > self.room
-    }
 }
 
 /// A runtime's answer to a brief. It has been checked against the budgets.

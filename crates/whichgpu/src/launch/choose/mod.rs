@@ -28,6 +28,7 @@ use crate::{
 };
 
 /// What was chosen or why nothing was, and what became of every other unit.
+#[derive(Clone)]
 pub struct Ranking<'s> {
     pub choice: Result<Choice<'s>, Unmet>,
     pub others: Vec<(Unit, Why)>,

@@ -11,11 +11,6 @@ pub struct Room {
 }
 
 impl Room {
-    /// Whether another launch has leased some of it, or has queued for some.
-    pub fn has_neighbours(&self) -> bool {
-        self.claim.leased > 0 || self.claim.queued > 0
-    }
-
     /// Its free memory or, if that is unknown, its total.
     pub fn free(self) -> u64 {
         self.pool.free_bytes.or(self.pool.total_bytes).unwrap_or(0)

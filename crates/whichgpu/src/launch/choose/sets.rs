@@ -17,6 +17,7 @@ use crate::{
 const KINDS: [Kind; 4] = [Kind::Discrete, Kind::Integrated, Kind::Virtual, Kind::Unknown];
 
 /// The chosen candidates in their order of use, and why they were chosen.
+#[derive(Clone)]
 pub struct Choice<'s> {
     pub members: Vec<Candidate<'s>>,
     pub reason: String,

@@ -11,7 +11,7 @@ use crate::{
     lease::claim::Claims,
     runtimes::{
         allocation::{Allocation, Hold, HostBytes, Portion, SpillCost},
-        need::{Brief, Budget, Control, LEFT_FREE, ModelNeed, Plan},
+        need::{Brief, Control, LEFT_FREE, ModelNeed, Plan},
     },
     util::size::{MIB, readable},
 };
@@ -128,7 +128,7 @@ impl Case<'_> {
                 cost: model.is_spilled.then(SpillCost::default),
             })),
             Control::Ours | Control::Typed if fits || used.len() > 1 || may_spill => {
-                self.plan_for(members, budgets)?
+                self.plan_for(members, model, budgets)?
             }
             _ => Err(None),
         };
@@ -212,11 +212,21 @@ impl Case<'_> {
     }
 
     /// The runtime's plan for these budgets, if it has made one that still suits them.
-    fn plan_for(&self, members: &[Candidate], budgets: &[u64]) -> Result<Planned, Query> {
+    fn plan_for(
+        &self,
+        members: &[Candidate],
+        model: &ModelNeed,
+        budgets: &[u64],
+    ) -> Result<Planned, Query> {
+        let lacks_allowances = model.lacks_allowances;
         let budgets = self.budgets(members, budgets);
         let is_for_them = |brief: &Brief| {
-            let kind = |it: &Budget| (it.unit_id.clone(), it.exceeds_room());
-            brief.budgets.iter().map(kind).eq(budgets.iter().map(kind))
+            brief.lacks_allowances == lacks_allowances
+                && brief
+                    .budgets
+                    .iter()
+                    .map(|it| &it.unit_id)
+                    .eq(budgets.iter().map(|it| &it.unit_id))
         };
         for (brief, answer) in self.answers.plans.iter().rev().filter(|(it, _)| is_for_them(it)) {
             let mut pairs = brief.budgets.iter().zip(&budgets);
@@ -242,7 +252,7 @@ impl Case<'_> {
             return Ok(Err(Some("the room kept changing while it planned".to_owned())));
         }
         match self.brief(members, budgets) {
-            Ok(brief) => Err(Query::Plan(brief)),
+            Ok(brief) => Err(Query::Plan(Brief { lacks_allowances, ..brief })),
             Err(why) => Ok(Err(Some(why))),
         }
     }
@@ -333,6 +343,7 @@ mod tests {
         let taken = |least: u64| {
             let need = ModelNeed {
                 parts: vec![("model".to_owned(), least)],
+                certain_parts: vec![("model".to_owned(), least)],
                 growth: Growth::Range {
                     least_tokens: 4096,
                     most_tokens: 8192,

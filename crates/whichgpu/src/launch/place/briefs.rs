@@ -37,6 +37,7 @@ impl Case<'_> {
             backend: self.build().and(members.first()).map(|it| it.backends[0]),
             environment: settings.environment,
             unset: settings.unset.into_iter().collect(),
+            lacks_allowances: false,
         })
     }
 

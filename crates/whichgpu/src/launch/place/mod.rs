@@ -11,7 +11,7 @@ mod squeeze;
 mod wanted;
 
 pub use self::wanted::Wanted;
-use self::{allocate::Allotment, asked::beyond_size, squeeze::Squeeze};
+use self::{allocate::Allotment, asked::beyond_size};
 use super::{
     case::Case,
     choose::{Need, Ranking, Request, Unmet, choose, knows_every_bandwidth, total_room},
@@ -96,7 +96,8 @@ impl<'c> Case<'c> {
             refused => return Ok(refused),
         };
         let members = placed.ranking.choice.as_ref().map_or(&[][..], |it| &it.members);
-        let has_neighbours = members.iter().any(|it| it.room.has_neighbours());
+        let has_neighbours =
+            members.iter().any(|it| it.room.claim.leased > 0 || it.room.claim.queued > 0);
         match model {
             // Alone, and with no need given, it does as it would bare.
             _ if members.is_empty() || !has_neighbours && !self.request.needs_memory() => {
@@ -239,15 +240,10 @@ impl<'c> Case<'c> {
                 && spill_request.is_some_and(|it| self.choose_now(&it).choice.is_ok());
             return Ok(Placing::Refused(Refusal { ranking, wanted: worth_waiting, could_spill }));
         }
-        if short_ram.is_none() {
-            match self.squeeze(&on_cards, model)? {
-                Squeeze::Now(placed) => return Ok(Placing::Now(placed)),
-                Squeeze::Later(wanted) => {
-                    let wanted = Some(wanted);
-                    return Ok(Placing::Refused(Refusal { ranking, wanted, could_spill: false }));
-                }
-                Squeeze::Never => {}
-            }
+        if short_ram.is_none()
+            && let Some(placing) = self.squeeze(&on_cards, model, &ranking)?
+        {
+            return Ok(placing);
         }
         if on_cards.leaves_out_integrated {
             let integrated =

@@ -1,59 +1,64 @@
 //! A model that its own options place, and that fits only if what we allow for is not all used.
 
-use super::{Placed, Wanted, allocate::Allotment};
+use super::{Placed, Placing, Refusal, allocate::Allotment};
 use crate::{
     launch::{
         case::Case,
-        choose::{Need, Request},
+        choose::{Need, Ranking, Request, choose},
         inquiry::Query,
     },
     runtimes::need::{Control, ModelNeed},
 };
 
-pub enum Squeeze<'s> {
-    Now(Placed<'s>),
-    /// Once other leases have ended.
-    Later(Wanted),
-    Never,
+fn is_alone(request: &Request, ranking: &Ranking) -> bool {
+    let Ok(choice) = &ranking.choice else { return false };
+    let mut claims = request.used(&choice.members).into_iter().map(|it| it.1.room.claim);
+    claims.all(|it| (it.leases == 0 || it.leased == 0) && it.queued == 0)
 }
 
 impl<'c> Case<'c> {
-    /// Bare it would be tried. So it is here, with all of the room, where no other lease can suffer.
+    /// Bare it would be tried, and so it is here once no other lease can suffer. `unmet` is why it
+    /// has no room for all that is allowed for.
     pub(super) fn squeeze(
         &self,
         on_cards: &Request,
         model: Option<&ModelNeed>,
-    ) -> Result<Squeeze<'c>, Query> {
+        unmet: &Ranking<'c>,
+    ) -> Result<Option<Placing<'c>>, Query> {
         let is_pinned = |it: &&ModelNeed| {
             matches!(it.control, Control::Typed | Control::Benchmark { margin: None })
         };
+        // With `--or-cpu` the user wants a start that is sure.
         let Some(model) = model.filter(is_pinned).filter(|_| !self.selection.or_cpu) else {
-            return Ok(Squeeze::Never);
+            return Ok(None);
         };
-        let certain = model.least().saturating_sub(model.overhead + model.allowances);
-        let request =
-            Request { need: Some(Need::exactly(certain)), ..self.to_spill(on_cards, model) };
-        let ranking = self.choose_now(&request);
-        let members = ranking.choice.as_ref().map_or(&[][..], |it| &it.members);
-        let used = self.request.used(members);
-        if used.is_empty() || used.iter().any(|(_, it)| it.room.has_neighbours()) {
-            let later = &self.prospects.after_leases;
-            let wanted = self.wanted(&request, later).filter(|it| self.gains_room(it, later));
-            return Ok(wanted.map_or(Squeeze::Never, |it| Squeeze::Later(it.filling())));
+        let certain = &model.without_allowances();
+        let request = &Request {
+            need: Some(Need::exactly(certain.least())),
+            need_each: on_cards.need_each.max(Some(model.overhead)),
+            ..self.to_spill(on_cards, model)
+        };
+        let (ranking, later) = (self.choose_now(request), &self.prospects.after_leases);
+        if !is_alone(request, &ranking) {
+            let will_be_alone = is_alone(request, &choose(self.survey, request, later));
+            return Ok(self.wanted(request, later).filter(|_| will_be_alone).map(|it| {
+                let (ranking, wanted) = (unmet.clone(), Some(it.filling()));
+                Placing::Refused(Refusal { ranking, wanted, could_spill: false })
+            }));
         }
-        let mut budgets = Vec::from_iter(
-            used.iter().map(|(_, it)| it.room.bytes().saturating_add(model.overhead)),
-        );
-        budgets.iter_mut().take(1).for_each(|it| *it = it.saturating_add(model.allowances));
         let (Allotment::Granted(mut allocation) | Allotment::Overcommitted(mut allocation)) =
-            self.allot_model(members, model, &budgets, false)?
+            self.allot(&ranking, Some(certain), false)?
         else {
-            return Ok(Squeeze::Never);
+            return Ok(None);
         };
+        for portion in allocation.portions.iter_mut().filter(|it| it.bytes > 0) {
+            let allowed = model.overhead.saturating_add(model.allowances());
+            portion.bytes = portion.bytes.saturating_add(allowed).min(portion.room);
+        }
         allocation.warnings.push(
             "With its own options the model leaves less than the usual room for the driver and other buffers. If it runs out of memory, use a shorter context or keep more of it in RAM."
                 .to_owned(),
         );
-        Ok(Squeeze::Now(Placed { ranking, allocation }))
+        Ok(Some(Placing::Now(Placed { ranking, allocation })))
     }
 }

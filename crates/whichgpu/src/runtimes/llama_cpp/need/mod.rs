@@ -88,19 +88,14 @@ fn learn_from(asking: &Asking, binary: &Binary) -> Result<ModelNeed, String> {
     let rest_of_margin = margin.unwrap_or(0).saturating_sub(overhead_of(asking.brief.backend));
     let projector = extras::projector(invocation, &least.main)?;
     let others = [
-        (DRAFT, least.draft.on_gpus().total()),
-        (DRAFT_ALLOWANCE, allowance.unwrap_or(0)),
-        (PROJECTOR_PART, projector.unwrap_or(0)),
-        (ADAPTERS_PART, extras::adapters(invocation)?),
-        (USERS_MARGIN, rest_of_margin),
+        (DRAFT, least.draft.on_gpus().total(), 0),
+        (DRAFT_ALLOWANCE, allowance.unwrap_or(0), extras::DRAFT_BUFFERS),
+        (PROJECTOR_PART, projector.unwrap_or(0), extras::PROJECTOR_BUFFERS),
+        (ADAPTERS_PART, extras::adapters(invocation)?, 0),
+        (USERS_MARGIN, rest_of_margin, rest_of_margin),
     ];
-    let need = ModelNeed {
-        has_own_margin: margin.is_some(),
-        allowances: rest_of_margin
-            + projector.map_or(0, |_| extras::PROJECTOR_BUFFERS)
-            + allowance.map_or(0, |_| extras::DRAFT_BUFFERS),
-        ..need_of(asking, &least.main, &others)
-    };
+    let need =
+        ModelNeed { has_own_margin: margin.is_some(), ..need_of(asking, &least.main, &others) };
     let needs_own_fit = match growth {
         Growth::Unknown => true,
         // It would raise its batch to a context that we set, and its compute buffers with it.
@@ -163,7 +158,8 @@ fn host_bytes(invocation: &Invocation, row: Row) -> HostBytes {
     HostBytes { mapped, fixed: row.total() - mapped }
 }
 
-fn need_of(asking: &Asking, table: &Table, others: &[(&str, u64)]) -> ModelNeed {
+/// Each of the `others` is a name, its bytes, and how many of those it may never use.
+fn need_of(asking: &Asking, table: &Table, others: &[(&str, u64, u64)]) -> ModelNeed {
     let (invocation, backend) = (asking.invocation, asking.brief.backend);
     let typed_layers = match invocation.text(GPU_LAYERS) {
         None | Some("auto" | "-1") => None,
@@ -178,16 +174,20 @@ fn need_of(asking: &Asking, table: &Table, others: &[(&str, u64)]) -> ModelNeed 
         (gpu, host) = (Row { compute: gpu.compute, ..host }, Row { compute: 0, ..gpu });
     }
     let of_backend = backend.map_or("overhead".to_owned(), |it| format!("{it} overhead"));
-    let own = [(WEIGHTS, gpu.model), (CACHE, gpu.context), (COMPUTE, gpu.compute)];
-    let parts = own.iter().chain(others).filter(|&&(_, bytes)| bytes > 0);
+    let own = [(WEIGHTS, gpu.model, 0), (CACHE, gpu.context, 0), (COMPUTE, gpu.compute, 0)];
+    let parts = own.iter().chain(others).filter(|&&(_, bytes, _)| bytes > 0);
     ModelNeed {
         // Whole layers do not divide evenly, so each further GPU may waste one.
         per_extra_gpu: gpu.compute
             + overhead
             + (gpu.model + gpu.context) / table.layers.map_or(16, |it| it.max(2) - 1),
         overhead,
+        certain_parts: parts
+            .clone()
+            .map(|&(name, all, spare)| (name.to_owned(), all - spare))
+            .collect(),
         parts: parts
-            .map(|&(name, bytes)| (name.to_owned(), bytes))
+            .map(|&(name, bytes, _)| (name.to_owned(), bytes))
             .chain([(of_backend, overhead)])
             .collect(),
         host: host_bytes(invocation, host),

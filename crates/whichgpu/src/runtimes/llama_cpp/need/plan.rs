@@ -112,7 +112,8 @@ impl Planner<'_> {
 
     /// What stays free of ggml's buffers on a unit with layers: the overhead, or the user's margin.
     fn headroom(&self, place: usize) -> u64 {
-        self.need.overhead.max(users_margin(self.sizer.invocation, place).unwrap_or(0))
+        let margin = users_margin(self.sizer.invocation, place);
+        self.need.overhead.max(margin.filter(|_| !self.need.lacks_allowances).unwrap_or(0))
     }
 
     /// The user's own options that divide the model, and a draft too.
@@ -144,10 +145,6 @@ impl Planner<'_> {
             .zip(need.context_tokens)
             .map(|(most, least)| least + (most - least) / 512 * 256);
         let mut contexts = vec![largest, halfway, need.context_tokens];
-        // A longer context is not worth that risk.
-        if budgets.iter().any(Budget::exceeds_room) {
-            contexts.fill(need.context_tokens);
-        }
         contexts.dedup();
         let mut plans = contexts.into_iter().map(|it| self.divided(need.whole_layout(it), &[]));
         plans.find_map(Result::transpose).transpose()
