@@ -176,7 +176,7 @@ fn the_ram_that_options_keep_a_model_in_is_leased_at_the_context_that_it_gets() 
 fn slots_get_at_least_the_context_that_this_build_gives_them_bare() {
     let bench = Bench::new("card = [{ vram = '2GiB' }]");
     let model = bench.hollow_model(16, 1024);
-    for arguments in ["-np 8", "-np 8 -ngl 99", "-np 7"] {
+    for arguments in ["-np 8", "-np 8 -ngl 99", "-np 7", "-np 40"] {
         let mut bare = bench.llama("llama-fit-params", &format!("{arguments} -m"));
         let bare = crate::common::run(bare.arg(&model)).out;
         let pick = pick(&bench, "--need auto", "completion", &model, arguments).json();

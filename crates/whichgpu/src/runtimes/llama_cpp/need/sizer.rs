@@ -206,17 +206,18 @@ impl<'a> Sizer<'a> {
 
     /// The same for this many contexts together.
     fn range_of(&self, contexts: u64) -> Result<(Option<u64>, Size, Growth), String> {
-        let least_tokens = self
-            .invocation
-            .number(FIT_CONTEXT)?
-            .map_or(DEFAULT_FIT_CONTEXT, i64::unsigned_abs)
-            .saturating_mul(contexts);
+        let step_tokens = CACHE_STEP * self.caches();
+        let in_all = |each: u64| {
+            each.saturating_mul(contexts).div_ceil(step_tokens).saturating_mul(step_tokens)
+        };
+        let least_each = self.invocation.number(FIT_CONTEXT)?.map(i64::unsigned_abs);
+        let least_tokens = in_all(least_each.unwrap_or(DEFAULT_FIT_CONTEXT));
         let (least, trained) = side_by_side(
             || self.on_one_gpu(least_tokens),
             || (contexts == 1).then(|| self.on_one_gpu(0).ok()),
         );
         let least = least?;
-        let most_tokens = least.main.trained_tokens.map(|it| it.saturating_mul(contexts));
+        let most_tokens = least.main.trained_tokens.map(in_all);
         let most = most_tokens.and_then(|tokens| {
             Some((tokens, trained.unwrap_or_else(|| self.on_one_gpu(tokens).ok())?))
         });
@@ -226,7 +227,6 @@ impl<'a> Sizer<'a> {
             }
             Some((most_tokens, most)) => {
                 let extra_bytes = most.total().saturating_sub(least.total());
-                let step_tokens = CACHE_STEP * self.caches();
                 let growth = Growth::Range { least_tokens, most_tokens, extra_bytes, step_tokens };
                 (Some(least_tokens), least, growth)
             }
