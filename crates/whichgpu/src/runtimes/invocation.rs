@@ -81,6 +81,8 @@ impl Syntax {
 pub enum Layer {
     File,
     Variable,
+    /// A variable that a wrapper such as `env` sets, and so sets after ours.
+    Wrapper,
     /// A router's section for one of its models.
     Preset,
     Argument,
@@ -95,6 +97,13 @@ pub struct Given {
     /// For a switch, `1` or `0`.
     pub value: OsString,
     pub layer: Layer,
+}
+
+impl Given {
+    /// Whether only a later argument can replace it.
+    pub fn outranks_our_variables(&self) -> bool {
+        matches!(self.layer, Layer::Wrapper | Layer::Argument)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -151,6 +160,15 @@ impl Invocation {
         }
         invocation.read_arguments();
         invocation
+    }
+
+    /// The same, where a wrapper sets the variables of these names.
+    pub fn set_by_wrapper<'n>(mut self, names: impl IntoIterator<Item = &'n str>) -> Self {
+        for name in names {
+            let own = self.given.iter_mut().filter(|it| it.spelling == name);
+            own.for_each(|it| it.layer = Layer::Wrapper);
+        }
+        self
     }
 
     /// With the keys and values of a configuration file, which every other layer overrides. A key is

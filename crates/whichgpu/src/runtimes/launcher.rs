@@ -1,8 +1,8 @@
 //! What stands between whichgpu and the runtime: nothing, a wrapper, or a container.
 
-use std::ffi::OsString;
+use std::{ffi::OsString, path::Path};
 
-use super::{Profile, command_line::CommandLine, invocation::Environment};
+use super::{Profile, command_line::CommandLine, install::Install, invocation::Environment};
 use crate::Runtime;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,10 +63,18 @@ impl Launcher {
             }
             match &*wrapper {
                 "env" => word.starts_with("LLAMA_ARG_"),
-                _ => word.starts_with(|it: char| it == '-' || it.is_ascii_digit()),
+                // Another program might start it elsewhere.
+                _ => Install::of_program(Path::new(&*word)).is_none(),
             }
         };
         WRAPPERS.contains(&&*command.name()) && command.arguments[..at].iter().all(is_harmless)
+    }
+
+    /// The wrapper's `NAME=VALUE` words.
+    pub fn assignments(self, command: &CommandLine) -> impl Iterator<Item = (&str, &str)> {
+        let count = if let Self::Wrapper(at) = self { at } else { 0 };
+        let pairs = command.arguments[..count].iter().filter_map(|it| it.to_str()?.split_once('='));
+        pairs.filter(|(name, _)| !name.starts_with('-'))
     }
 
     /// The runtime's own command, so that `srun -c 8` is not read as a context size. A wrapper's
@@ -78,9 +86,8 @@ impl Launcher {
                 environment.remove(&*pair[1].to_string_lossy());
             }
         }
-        let pairs = command.arguments[..at].iter().filter_map(|it| it.to_str()?.split_once('='));
-        let assignments = pairs.filter(|(name, _)| !name.starts_with('-'));
-        environment.extend(assignments.map(|(name, value)| (name.to_owned(), value.into())));
+        environment
+            .extend(self.assignments(command).map(|(name, it)| (name.to_owned(), it.into())));
         command.starting_at(at)
     }
 }

@@ -150,8 +150,10 @@ pub type Planner = fn(&Asking, &ModelNeed) -> Result<Option<Plan>, String>;
 impl Profile {
     /// What a command tells this runtime, but for configuration files.
     pub fn invocation(&self, command: &CommandLine, mut environment: Environment) -> Invocation {
-        let own = Launcher::of(self.runtime, command).unwrap(command, &mut environment);
+        let launcher = Launcher::of(self.runtime, command);
+        let own = launcher.unwrap(command, &mut environment);
         Invocation::read((self.syntax)(&own), own, environment)
+            .set_by_wrapper(launcher.assignments(command).map(|it| it.0))
     }
 
     pub fn of(runtime: Runtime) -> &'static Self {

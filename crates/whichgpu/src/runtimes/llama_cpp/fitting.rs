@@ -5,7 +5,7 @@ use crate::{
     runtimes::{
         Target,
         allocation::{Hold, Layout},
-        invocation::{Invocation, Layer, Setting},
+        invocation::{Invocation, Setting},
         masks::Steering,
     },
     util::size::MIB,
@@ -54,12 +54,9 @@ pub fn hold_to_allocation(steering: &mut Steering, target: &Target) {
     }
     for (setting, value) in settings_of_hold(&allocation.hold, invocation) {
         match invocation.given(setting) {
-            // `-ngl auto` or a narrower `-fitt` would override our variable. The later argument wins.
-            Some(given)
-                if [GPU_LAYERS.names, FIT_TARGET.names].contains(&setting.names)
-                    && given.layer == Layer::Argument =>
-            {
-                steering.settings.appended.extend([given.spelling.to_owned(), value]);
+            // Such as `-ngl auto` or a narrower `-fitt`. The later argument wins.
+            Some(given) if given.outranks_our_variables() => {
+                steering.settings.appended.extend([setting.names[0].to_owned(), value]);
             }
             _ => steering.set_marked(setting.variables[0], &value),
         }

@@ -191,7 +191,7 @@ pub fn derive_preset(steering: &mut Steering, target: &Target) {
         steering.set_marked(MODELS_AT_ONCE.variables[0], &models.at_once.to_string());
     }
     let is_argument =
-        target.invocation.given(MODELS_PRESET).is_some_and(|it| it.layer == Layer::Argument);
+        target.invocation.given(MODELS_PRESET).is_some_and(|it| it.outranks_our_variables());
     let named_by = if is_argument { MODELS_PRESET.names[0] } else { MODELS_PRESET.variables[0] };
     steering.settings.file = Some(SettingsFile { text: ini::write(&preset), named_by });
     steering.note("`whichgpu run` also gives the router a preset with each model's plan. These settings alone do not hold its models to it.");
