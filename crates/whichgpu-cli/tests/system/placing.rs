@@ -232,7 +232,7 @@ fn a_waiter_that_will_spill_first_waits_for_the_leases_whose_room_it_would_use()
         .arg(bench.hollow_model(16, 4096));
     let ran = common::run(&mut run);
     assert_eq!(ran.code, Some(124));
-    assert_says(&ran.err, &["can never be whole here, but less of it will be in RAM"]);
+    assert_says(&ran.err, &["will not make the model whole, but will keep less of it in RAM"]);
 }
 
 #[test]

@@ -262,23 +262,27 @@ fn options_that_just_fill_the_cards_are_tried_where_no_other_lease_can_suffer() 
 }
 
 #[test]
-fn a_model_that_is_not_downloaded_yet_starts_with_all_the_room_if_it_can_be_kept_to_that() {
-    let ask = |bench: &Bench, arguments: &str| {
-        let mut pick = bench.whichgpu("pick --timeout 120 --json --need auto --");
+fn a_model_that_is_not_downloaded_yet_gets_all_of_the_cards_that_have_no_lease() {
+    let ask = |bench: &Bench, options: &str, arguments: &str| {
+        let mut pick = bench.whichgpu(&format!("{options} --timeout 120 --need auto --"));
         pick.arg(tool("llama/bin/llama-server")).env("LLAMA_CACHE", bench.stage.path("cache"));
         let arguments = format!("-mu http://127.0.0.1:1/a.gguf {arguments}");
         crate::common::run(pick.args(arguments.split_whitespace()))
     };
-    let alone = Bench::new("card = [{ vram = '8GiB' }, { vram = '4GiB' }]");
-    let granted = ask(&alone, "-ngl 99").json();
-    assert_eq!(shares(&granted["placement"]["gpus"]), [8192, 4096]);
+    let cards = "card = [{ vram = '8GiB' }, { vram = '900MiB' }]";
+    let alone = Bench::new(cards);
+    let granted = ask(&alone, "pick --json", "-ngl 99").json();
+    assert_eq!(shares(&granted["placement"]["gpus"]), [8192, 900]);
     assert_says(&said(&granted), &["until llama.cpp has downloaded it"]);
-    assert_says(&ask(&alone, "--offline").err, &["need cannot be learnt"]);
+    assert_says(&ask(&alone, "pick --spill never", "").err, &["has yet to download"]);
+    for other_fault in ["--offline", "-ctk q9_9"] {
+        assert_says(&ask(&alone, "pick", other_fault).err, &["llama-fit-params failed"]);
+    }
 
-    let held = ask(&beside_a_service(), "").json();
-    assert_eq!(shares(&held["placement"]["gpus"]), [3072]);
-    assert_has(&held, "environment.LLAMA_ARG_FIT_TARGET = '6144'");
-    assert_says(&ask(&beside_a_service(), "-ngl 99").err, &["download the model first"]);
+    let shared = Bench::on_machine("lease = [{ bytes = '1GiB' }]", cards);
+    assert_eq!(shares(&ask(&shared, "pick --json", "").json()["placement"]["gpus"]), [900]);
+    assert_eq!(ask(&shared, "run --gpu 0 --wait=1ms", "").code, Some(124));
+    assert_says(&ask(&beside_a_service(), "run --wait", "").err, &["has yet to download"]);
 }
 
 #[test]

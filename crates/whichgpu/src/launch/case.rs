@@ -5,11 +5,7 @@ use crate::{
     Pool, Selection,
     lease::{claim::Prospects, record::Record, standing::Standing},
     machine::survey::Survey,
-    runtimes::{
-        build::Build,
-        need::{ModelNeed, NOT_DOWNLOADED},
-        wishes::Wishes,
-    },
+    runtimes::{build::Build, need::ModelNeed, wishes::Wishes},
 };
 
 /// The launch that asks, and the leases that it finds.
@@ -40,12 +36,6 @@ impl<'c> Case<'c> {
     /// What the runtime says that the command's model needs, if it has been asked and could say.
     pub fn model(&self) -> Option<&'c ModelNeed> {
         self.answers.need.as_ref()?.as_ref().ok()
-    }
-
-    /// Whether its need was to be learnt, and can be only once the command has downloaded the model.
-    pub fn awaits_download(&self) -> bool {
-        self.selection.learns_need
-            && matches!(&self.answers.need, Some(Err(why)) if why == NOT_DOWNLOADED)
     }
 
     pub fn ram(&self) -> Option<Pool> {

@@ -13,10 +13,7 @@ use crate::{
     gather,
     machine::survey::Survey,
     runtimes::{
-        allocation::{Allocation, Hold},
-        launcher::place_of_devices,
-        need::CANNOT_LOAD,
-        wishes::Wishes,
+        allocation::Allocation, launcher::place_of_devices, need::CANNOT_LOAD, wishes::Wishes,
     },
 };
 
@@ -67,21 +64,14 @@ pub fn decide(
     Ok(match case.place() {
         Err(query) => Decision::Ask(query),
         Ok(Placing::Now(placed)) => {
-            // Only a margin keeps a model that is not sized out of the other leases.
-            let is_loose =
-                wishes.ignores_margins && !matches!(placed.allocation.hold, Hold::Nothing);
-            if is_loose || !case.awaits_download() {
-                case.check_need_is_known()?;
-            }
+            case.check_need_is_known()?;
             match case.describe_grant(&placed) {
                 pick if pick.failure.is_some() => Decision::Refused(pick, None),
                 pick => Decision::Now(pick, placed.allocation),
             }
         }
         Ok(Placing::Refused(refusal)) => {
-            if refusal.wanted.is_some() && !case.awaits_download() {
-                case.check_need_is_known()?;
-            }
+            refusal.wanted.as_ref().map_or(Ok(()), |_| case.check_need_is_known())?;
             Decision::Refused(case.describe_refusal(&refusal), refusal.wanted)
         }
     })
@@ -94,7 +84,9 @@ impl Case<'_> {
             super::choose::choose(self.survey, &self.request, &self.prospects.empty).choice.is_ok()
         };
         match &self.answers.need {
-            Some(Err(why)) if self.selection.learns_need && has_gpu() => {
+            Some(Err(why))
+                if self.selection.learns_need && has_gpu() && self.before_download().is_none() =>
+            {
                 if why.starts_with(CANNOT_LOAD) {
                     return Err(Error::argument(why.clone()));
                 }

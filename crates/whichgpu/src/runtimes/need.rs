@@ -19,7 +19,7 @@ pub const LEFT_FREE: u64 = 512 * MIB;
 pub const CANNOT_LOAD: &str = "llama.cpp cannot load the model";
 
 /// Likewise where the runtime must first download the model.
-pub const NOT_DOWNLOADED: &str = "llama.cpp may have to download the model first";
+pub const NOT_DOWNLOADED: &str = "llama.cpp has yet to download the model";
 
 /// What the backend itself takes beside ggml's buffers. `docs/internals/performance.md` has the measurements.
 pub fn overhead_of(backend: Option<Backend>) -> u64 {

@@ -25,7 +25,7 @@ impl Case<'_> {
         let mut failure =
             self.failure(unmet, ranking, &pick.blocked_by) + &who_holds(&pick.blocked_by);
         if *could_spill && wanted.as_ref().is_some_and(|it| it.want.fills) {
-            failure += ". The model can never be whole here, but less of it will be in RAM once the other launches have ended";
+            failure += ". Waiting will not make the model whole, but will keep less of it in RAM";
         }
         let waits = self.selection.wait.is_some();
         match wanted {

@@ -62,8 +62,8 @@ impl Case<'_> {
     /// For a command whose real need is not known.
     pub(super) fn allot_as_asked(&self, members: &[Candidate]) -> Allocation {
         let (request, used) = (&self.request, self.request.used(members));
-        let takes_all = self.awaits_download()
-            || self.wishes.fills && !self.selection.needs_memory() && request.fraction.is_none();
+        let takes_all =
+            self.wishes.fills && !self.selection.needs_memory() && request.fraction.is_none();
         let is_equal = matches!(request.spread, crate::runtimes::wishes::Spread::Equally(_));
         let shares = divided(if is_equal { 0 } else { request.need_on(used.len()) }, &used)
             .into_iter()
@@ -81,16 +81,12 @@ impl Case<'_> {
         let shortage = if is_given_a_part { to_same_part(&mut bytes, &used) } else { None };
         let mut allocation = self.spread(members, &bytes);
         allocation.warnings.extend(shortage);
-        if self.awaits_download() {
-            allocation.warnings.push("The model cannot be sized until llama.cpp has downloaded it. So this time llama.cpp places it by itself, and all the available GPU memory is leased.".to_owned());
-        }
         let can_be_held = self.selection.profile().learn_need.is_some();
         if can_be_held && used.iter().any(|(_, it)| it.room.bytes() < it.room.free()) {
-            let margin =
-                |((_, it), &bytes): (&(usize, &Candidate), &u64)| match bytes == 0 || takes_all {
-                    true => it.room.free() - it.room.bytes() + GIB,
-                    false => it.room.free().saturating_sub(bytes).max(SMALL_MARGIN),
-                };
+            let margin = |((_, it), &bytes): (&(usize, &Candidate), &u64)| match bytes {
+                0 => it.room.free() - it.room.bytes() + GIB,
+                _ => it.room.free().saturating_sub(bytes).max(SMALL_MARGIN),
+            };
             allocation.hold = Hold::Margins(used.iter().zip(&bytes).map(margin).collect());
             let why = self
                 .answers

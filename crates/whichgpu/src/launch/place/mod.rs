@@ -5,6 +5,7 @@ mod allocate;
 mod asked;
 mod briefs;
 mod cards;
+mod download;
 mod router;
 mod shelves;
 mod squeeze;
@@ -68,10 +69,8 @@ impl<'c> Case<'c> {
             return self.place_router(router, each);
         }
         let model = self.model();
-        if self.awaits_download() {
-            let need_each = self.request.need_each.max(Some(GIB));
-            let request = Request { need: None, need_each, ..self.request.clone() };
-            return Self { request, ..self.clone() }.in_order(None);
+        if let Some(placing) = self.before_download() {
+            return Ok(placing);
         }
         if self.selection.learns_need {
             return self.in_order(model);

@@ -3,6 +3,7 @@
 use std::{ffi::OsStr, path::Path};
 
 use super::{extras, fit_params::NO_GPUS};
+use crate::probe::program::Output;
 use crate::runtimes::{
     asking::Asking,
     invocation::Invocation,
@@ -11,7 +12,7 @@ use crate::runtimes::{
         options::*,
         programs::{helper_command, tool_of},
     },
-    need::{CANNOT_LOAD, NOT_DOWNLOADED},
+    need::CANNOT_LOAD,
 };
 
 /// The files of the models that the command does not download.
@@ -27,20 +28,19 @@ fn models(invocation: &Invocation) -> Vec<&OsStr> {
     main.into_iter().chain(invocation.value(DRAFT_MODEL).filter(|_| is_plain)).collect()
 }
 
-/// Why sizing failed with `failure`.
-pub fn reason(asking: &Asking, binary: &Binary, failure: String) -> String {
-    let invocation = asking.invocation;
-    let downloads = [REPOSITORY, MODEL_URL, DRAFT_REPOSITORY].iter().any(|&it| invocation.has(it));
-    match fault(asking, binary) {
-        Some(fault) => fault,
-        None if downloads && invocation.is_on(OFFLINE) != Some(true) => NOT_DOWNLOADED.to_owned(),
-        None => failure,
-    }
+/// Whether sizing failed, with this output, because the command has yet to download a model. Each
+/// build words that in its own way, but all exit before they open one.
+pub fn awaits_download(invocation: &Invocation, output: &Output) -> bool {
+    let other_causes = ["gguf_init", "llama_model_load", "while handling argument"];
+    [REPOSITORY, MODEL_URL, DRAFT_REPOSITORY].iter().any(|&it| invocation.has(it))
+        && invocation.is_on(OFFLINE) != Some(true)
+        && output.status.and_then(|it| it.code()).is_some_and(|it| it != 0)
+        && !other_causes.iter().any(|it| output.stderr.contains(it))
 }
 
 /// `llama-fit-params` aborts on a bad model, mostly before its log has said why. `llama-tokenize`
 /// checks the file in the same way, and reads no more than its vocabulary.
-fn fault(asking: &Asking, binary: &Binary) -> Option<String> {
+pub fn fault(asking: &Asking, binary: &Binary) -> Option<String> {
     let fault_of = |model: &OsStr| {
         let file = Path::new(model);
         if matches!(file.try_exists(), Ok(false)) {

@@ -8,7 +8,7 @@ use std::{
     sync::{Condvar, Mutex, PoisonError},
 };
 
-use super::{forward::WITHHELD_VARIABLES, sizer::words};
+use super::{files, forward::WITHHELD_VARIABLES, sizer::words};
 use crate::{
     probe::program,
     runtimes::{
@@ -20,6 +20,7 @@ use crate::{
             build::Binary,
             programs::{UNIFIED, helper_command},
         },
+        need::NOT_DOWNLOADED,
     },
     util::size::MIB,
 };
@@ -142,6 +143,9 @@ impl<'a> FitParams<'a> {
     /// The same, and it must succeed.
     fn run(&self, command: Command) -> Result<program::Output, String> {
         let output = self.output(command)?;
+        if files::awaits_download(self.asking.invocation, &output) {
+            return Err(NOT_DOWNLOADED.to_owned());
+        }
         failure_of(&self.tool.program, &output).map_or(Ok(output), Err)
     }
 

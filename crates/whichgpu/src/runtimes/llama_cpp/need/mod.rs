@@ -55,7 +55,7 @@ pub fn can_be_asked(binary: &Binary, asking: &Asking) -> bool {
 pub fn learn(asking: &Asking) -> Result<ModelNeed, String> {
     let binary = build::binary(asking)?;
     learn_from(asking, &binary).map_err(|why| match why.contains(HAS_FAILED) {
-        true => files::reason(asking, &binary, why),
+        true => files::fault(asking, &binary).unwrap_or(why),
         false => why,
     })
 }
