@@ -3,7 +3,6 @@
 use std::{ffi::OsStr, path::Path};
 
 use super::{extras, fit_params::NO_GPUS};
-use crate::probe::program::Output;
 use crate::runtimes::{
     asking::Asking,
     invocation::Invocation,
@@ -28,14 +27,14 @@ fn models(invocation: &Invocation) -> Vec<&OsStr> {
     main.into_iter().chain(invocation.value(DRAFT_MODEL).filter(|_| is_plain)).collect()
 }
 
-/// Whether sizing failed, with this output, because the command has yet to download a model. Each
-/// build words that in its own way, but all exit before they open one.
-pub fn awaits_download(invocation: &Invocation, output: &Output) -> bool {
+/// Whether sizing failed, with this log, because the command has yet to download a model. Each
+/// build words that in its own way, but none has opened a model by then.
+pub fn awaits_download(invocation: &Invocation, log: &str) -> bool {
     let other_causes = ["gguf_init", "llama_model_load", "while handling argument"];
     [REPOSITORY, MODEL_URL, DRAFT_REPOSITORY].iter().any(|&it| invocation.has(it))
         && invocation.is_on(OFFLINE) != Some(true)
-        && output.status.and_then(|it| it.code()).is_some_and(|it| it != 0)
-        && !other_causes.iter().any(|it| output.stderr.contains(it))
+        && (log.contains("failed to open GGUF file")
+            || !other_causes.iter().any(|it| log.contains(it)))
 }
 
 /// `llama-fit-params` aborts on a bad model, mostly before its log has said why. `llama-tokenize`
@@ -54,4 +53,23 @@ pub fn fault(asking: &Asking, binary: &Binary) -> Option<String> {
         Some(format!("{CANNOT_LOAD} {} ({reason})", file.display()))
     };
     models(asking.invocation).into_iter().find_map(fault_of)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtimes::{command_line::CommandLine, invocation::Environment};
+
+    #[test]
+    fn a_download_is_due_only_if_no_model_was_opened() {
+        let command = CommandLine::new("llama-server", ["-mu", "URL"]);
+        let invocation = Invocation::read(&SYNTAX, command, Environment::new());
+        let logs = [
+            "error: --model or -hf is required",
+            "gguf_init_from_file: failed to open GGUF file 'a.gguf' (No such file or directory)",
+            "gguf_init_from_file_ptr: invalid magic characters",
+            "llama_model_loader: loaded meta data",
+        ];
+        assert_eq!(logs.map(|it| awaits_download(&invocation, it)), [true, true, false, false]);
+    }
 }

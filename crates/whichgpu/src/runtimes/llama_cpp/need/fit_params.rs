@@ -143,10 +143,13 @@ impl<'a> FitParams<'a> {
     /// The same, and it must succeed.
     fn run(&self, command: Command) -> Result<program::Output, String> {
         let output = self.output(command)?;
-        if files::awaits_download(self.asking.invocation, &output) {
-            return Err(NOT_DOWNLOADED.to_owned());
+        match failure_of(&self.tool.program, &output) {
+            Some(_) if files::awaits_download(self.asking.invocation, &output.stderr) => {
+                Err(NOT_DOWNLOADED.to_owned())
+            }
+            Some(failure) => Err(failure),
+            None => Ok(output),
         }
-        failure_of(&self.tool.program, &output).map_or(Ok(output), Err)
     }
 
     /// Whether no GPU has room for it. It then sizes a model on the CPU, and takes all of that for
