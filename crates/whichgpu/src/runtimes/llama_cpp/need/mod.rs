@@ -6,7 +6,6 @@ mod files;
 mod fit_params;
 mod forward;
 mod plan;
-mod rebalance;
 mod sizer;
 mod spill;
 
