@@ -208,7 +208,7 @@ def main() -> None:
     parser.add_argument("server", metavar="llama-server")
     parser.add_argument("models", nargs="+", type=Path, metavar="model")
     parser.add_argument("--options", default="", help="for both servers: --options='-c 8192'")
-    parser.add_argument("--rounds", type=int, default=2, help="starts of each side")
+    parser.add_argument("--rounds", type=int, default=4, help="starts of each side")
     given = parser.parse_args()
     print_row(COLUMNS)
     print_row(["---"] * len(COLUMNS))
