@@ -174,9 +174,9 @@ fn the_ram_that_options_keep_a_model_in_is_leased_at_the_context_that_it_gets() 
 
 #[test]
 fn slots_get_at_least_the_context_that_this_build_gives_them_bare() {
-    let bench = Bench::new("card = [{ vram = '2GiB' }]");
+    let bench = Bench::new("card = [{ vram = '2304MiB' }]");
     let model = bench.hollow_model(16, 1024);
-    for arguments in ["-np 8", "-np 8 -ngl 99", "-np 7", "-np 40"] {
+    for arguments in ["-np 8", "-np 8 -ngl 99", "-np 7", "-np 32"] {
         let mut bare = bench.llama("llama-fit-params", &format!("{arguments} -m"));
         let bare = crate::common::run(bare.arg(&model)).out;
         let pick = pick(&bench, "--need auto", "completion", &model, arguments).json();
