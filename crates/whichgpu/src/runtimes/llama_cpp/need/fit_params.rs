@@ -128,6 +128,13 @@ impl<'a> FitParams<'a> {
         command
     }
 
+    /// The same for a run that only sizes a model, and starts sooner for it.
+    fn sizing_command(&self, arguments: &[OsString], with_variables: bool) -> Command {
+        let mut command = self.command(arguments, with_variables);
+        command.envs([ONE_WORK_QUEUE]);
+        command
+    }
+
     /// Waits until the GPUs have room for one more process, and runs it.
     fn output(&self, command: Command) -> Result<program::Output, String> {
         let (count, has_ended) = &RUNNING;
@@ -177,11 +184,7 @@ impl<'a> FitParams<'a> {
     pub fn table(&self, arguments: &[OsString], with_variables: bool) -> Result<Table, String> {
         // `--offline` keeps `-hf` to the cache, and only `-v` shows the model's figures.
         let arguments = [arguments, &words(["--offline", "-fitp", "on", "-v"])].concat();
-        let size = || {
-            let mut command = self.command(&arguments, with_variables);
-            command.envs([ONE_WORK_QUEUE]);
-            self.run(command)
-        };
+        let size = || self.run(self.sizing_command(&arguments, with_variables));
         // llama.cpp can exit before its log has been printed.
         let lacks_figures =
             |it: &program::Output| !it.stderr.is_empty() && !it.stderr.contains("n_expert_used");
@@ -203,9 +206,7 @@ impl<'a> FitParams<'a> {
         let options = format!("-fitc {least} -fitt 1000000 -ngl 999 -lv 4 --offline");
         let arguments = [arguments, &self.on_one_device(), &words(options.split(' '))].concat();
         let ask = || {
-            let mut command = self.command(&arguments, true);
-            command.envs([ONE_WORK_QUEUE]);
-            let log = self.output(command).ok()?.stderr;
+            let log = self.output(self.sizing_command(&arguments, true)).ok()?.stderr;
             let (_, change) = log.split_once("context size reduced from ")?;
             change.split(' ').nth(2)?.parse().ok()
         };
