@@ -174,6 +174,13 @@ pub enum Control {
     Benchmark { margin: Option<u64> },
 }
 
+impl Control {
+    /// Whether the command's own options leave nothing that could be moved to RAM.
+    pub fn is_pinned(self) -> bool {
+        matches!(self, Self::Typed | Self::Benchmark { margin: None })
+    }
+}
+
 /// The room in which a runtime is asked to size a model, or to plan.
 #[derive(Clone, Debug, Default)]
 pub struct Brief {

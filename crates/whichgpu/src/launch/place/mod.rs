@@ -166,8 +166,8 @@ impl<'c> Case<'c> {
     fn spill_policy(&self, model: Option<&ModelNeed>) -> Spill {
         let selection = self.selection;
         let is_unasked = !selection.needs_memory() && selection.wait.is_none();
-        match model.map(|it| it.control) {
-            None | Some(Control::Typed | Control::Benchmark { margin: None }) => Spill::Never,
+        match model.map(|it| it.control).filter(|it| !it.is_pinned()) {
+            None => Spill::Never,
             Some(Control::Benchmark { .. }) if selection.wait.is_none() => {
                 selection.spill.unwrap_or(Spill::Now)
             }

@@ -7,7 +7,7 @@ use crate::{
         choose::{Need, Ranking, Request, choose},
         inquiry::Query,
     },
-    runtimes::need::{Control, ModelNeed},
+    runtimes::need::ModelNeed,
 };
 
 fn is_alone(request: &Request, ranking: &Ranking) -> bool {
@@ -25,11 +25,9 @@ impl<'c> Case<'c> {
         model: Option<&ModelNeed>,
         unmet: &Ranking<'c>,
     ) -> Result<Option<Placing<'c>>, Query> {
-        let is_pinned = |it: &&ModelNeed| {
-            matches!(it.control, Control::Typed | Control::Benchmark { margin: None })
-        };
         // With `--or-cpu` the user wants a start that is sure.
-        let Some(model) = model.filter(is_pinned).filter(|_| !self.selection.or_cpu) else {
+        let Some(model) = model.filter(|it| it.control.is_pinned() && !self.selection.or_cpu)
+        else {
             return Ok(None);
         };
         let certain = &model.without_allowances();
