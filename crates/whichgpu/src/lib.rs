@@ -49,6 +49,9 @@ mod util;
 
 #[cfg(feature = "schema")]
 pub use crate::api::schema::json_schema;
+/// For the `whichgpu` command alone.
+#[doc(hidden)]
+pub use crate::runtimes::env_words::lift_env;
 pub use crate::{
     api::{checks::Checks, monitor::Monitor, options::Options, recording::Recording},
     facts::{Api, Origin, Os, PciAddress, Runtime, Source, Status},

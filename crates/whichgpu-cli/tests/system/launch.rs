@@ -41,6 +41,51 @@ fn run_becomes_the_command_with_its_arguments_untouched() {
 }
 
 #[test]
+fn a_mask_that_env_sets_is_narrowed_as_if_it_were_set_before_the_launch() {
+    let stage = stage(
+        "gpu = [{ like = 'rtx3090' }, { like = 'rtx3090', used = '8GiB' }, { like = 'rtx3090', used = '4GiB' }]",
+    );
+    let uuids: Vec<_> = common::items(&live(&stage, "--json").json()["gpus"])
+        .iter()
+        .map(|it| it["uuid"].as_str().unwrap().to_owned())
+        .collect();
+    let shown = |outer: &str, wrappers: &str| {
+        let line = format!("run --need 1GiB {wrappers} printenv CUDA_VISIBLE_DEVICES");
+        common::run(command(&stage, &line).env("CUDA_VISIBLE_DEVICES", outer)).out
+    };
+    for (outer, wrappers, row) in [
+        ("0,1,2", "-- env CUDA_VISIBLE_DEVICES=1", 1),
+        ("0,1,2", "env CUDA_VISIBLE_DEVICES=1,2", 2),
+        ("0,1,2", "-- nice -n 1 env A=1 env CUDA_VISIBLE_DEVICES=1", 1),
+        ("1", "-- env -u CUDA_VISIBLE_DEVICES", 0),
+    ] {
+        assert_eq!(shown(outer, wrappers).trim(), uuids[row], "{wrappers}");
+    }
+    let picked = live(&stage, "pick --json --need 1GiB -- env CUDA_VISIBLE_DEVICES=1 true").json();
+    assert_eq!(picked["environment"]["CUDA_VISIBLE_DEVICES"], uuids[1]);
+    assert_eq!(live(&stage, "run --gpu 0 -- env CUDA_VISIBLE_DEVICES=1 true").code, Some(125));
+
+    let in_a_shell =
+        common::run(command(&stage, "run -- sh -c").arg("CUDA_VISIBLE_DEVICES=1 true"));
+    assert!(in_a_shell.err.contains("sets CUDA_VISIBLE_DEVICES itself"), "{}", in_a_shell.err);
+}
+
+#[test]
+fn a_command_with_a_cleared_environment_still_has_its_masks_and_its_lease() {
+    let stage = stage("gpu = [{ like = 'rtx3090' }]");
+    let mut run = command(&stage, "run --need 1GiB -- env -i");
+    // All but these are the made-up machine's.
+    let is_dropped = |name: &str| ["HOME", "PATH"].contains(&name) || name.starts_with("WHICHGPU_");
+    let kept: Vec<_> = (run.get_envs())
+        .filter(|(name, _)| !is_dropped(name.to_str().unwrap()))
+        .map(|(name, it)| format!("{}={}", name.display(), it.unwrap().display()))
+        .collect();
+    let script = format!("echo ${{HOME-none}} $CUDA_VISIBLE_DEVICES; {WHICHGPU} leases");
+    let ran = common::run(run.args(kept).args(["sh", "-c", &script]));
+    assert!(ran.out.starts_with("none GPU-1111") && ran.out.contains("1.0 GiB"), "{}", ran.out);
+}
+
+#[test]
 fn runs_own_failures_are_those_of_env() {
     let stage = stage("gpu = [{ like = 'rtx3090', used = '20GiB' }]");
     for (arguments, code) in [

@@ -350,11 +350,15 @@ fn the_change_that_is_advised_makes_a_model_whole_on_several_cards_too() {
 #[test]
 fn a_variable_that_a_wrapper_sets_after_ours_does_not_undo_the_plan() {
     let bench = Bench::on_machine("lease = [{ bytes = '7GiB', service = true }]", "card = [{}]");
-    let mut run =
-        bench.whichgpu("run --timeout 120 --need auto -- env LLAMA_ARG_N_GPU_LAYERS=auto");
-    run.arg(tool("llama/bin/llama-completion")).arg("-m").arg(bench.model(8, 256));
-    run.args("-c 131072 -p Hello -n 0 -no-cnv --no-warmup -v".split(' '));
-    let log = run.envs(WHOLE_LLAMA_LOG).output().unwrap().stderr;
-    let log = String::from_utf8_lossy(&log);
-    assert!((1..1024).contains(&buffers_on("Vulkan0", &log)), "{log}");
+    let program = tool("llama/bin/llama-completion");
+    // With `-C`, `env` stays in the command.
+    for wrapper in ["-- env".to_owned(), format!("--runtime {} -- env -C /", program.display())] {
+        let line = format!("run --timeout 120 --need auto {wrapper} LLAMA_ARG_N_GPU_LAYERS=auto");
+        let mut run = bench.whichgpu(&line);
+        run.arg(&program).arg("-m").arg(bench.model(8, 256));
+        run.args("-c 131072 -p Hello -n 0 -no-cnv --no-warmup -v".split(' '));
+        let log = run.envs(WHOLE_LLAMA_LOG).output().unwrap().stderr;
+        let log = String::from_utf8_lossy(&log);
+        assert!((1..1024).contains(&buffers_on("Vulkan0", &log)), "{log}");
+    }
 }

@@ -295,9 +295,10 @@ fn a_model_is_sized_behind_wrappers_that_cannot_change_what_its_build_finds() {
             pick.arg(tool("llama/bin/llama-server")).arg("-m").arg(bench.model(2, 256)),
         )
     };
-    let sized = behind("timeout -s KILL 5 taskset f env LLAMA_ARG_CTX_SIZE=512").json();
+    let sized =
+        behind("timeout -s KILL 5 taskset f env OMP_NUM_THREADS=2 LLAMA_ARG_CTX_SIZE=512").json();
     assert_has(&sized, "placement = { fit = 'whole', context_tokens = 512 }");
-    for wrappers in ["env LD_LIBRARY_PATH=/opt/lib", "env -i", "timeout 5 sh"] {
+    for wrappers in ["env -C /", "timeout 5 sh"] {
         assert_says(&behind(wrappers).err, &["--runtime PATH"]);
     }
 }

@@ -7,6 +7,7 @@ use crate::{
     runtimes::{
         Target,
         allocation::Allocation,
+        env_words,
         masks::{Settings, Steering},
     },
 };
@@ -52,6 +53,12 @@ impl Case<'_> {
             router: self.answers.router.as_ref().map(|it| &it.0),
         };
         (profile.add_settings)(&mut steering, &target);
+        let mut names = steering.settings.environment.keys();
+        if let Some(name) = names.find(|it| env_words::assigns(&self.selection.command, it)) {
+            steering.warn(format!(
+                "The command sets {name} itself, and so may use GPU memory that it has not leased. Set that before whichgpu starts, or drop it."
+            ));
+        }
         if let Some(name) = steering.unreachable().map(|it| survey.unit_name(it.unit)) {
             if survey.facts.is_probed() {
                 return Err(format!(

@@ -26,6 +26,16 @@ pub fn wrapped(command: &CommandLine) -> impl Iterator<Item = CommandLine> {
     (0..count).map(|at| command.starting_at(at))
 }
 
+/// These words with each wrapper's path in full, if they are only well-known wrappers and their options.
+pub fn located_wrappers(words: &[OsString]) -> Option<Vec<OsString>> {
+    let located = |(at, word): (usize, &OsString)| match Install::of_program(Path::new(word)) {
+        Some(it) if WRAPPERS.contains(&&*CommandLine::of(word).name()) => Some(it.program.into()),
+        None if at > 0 => Some(word.clone()),
+        _ => None,
+    };
+    words.iter().enumerate().map(located).collect()
+}
+
 impl Launcher {
     /// `runtime` is the one that the settings are for.
     pub fn of(runtime: Option<Runtime>, command: &CommandLine) -> Self {

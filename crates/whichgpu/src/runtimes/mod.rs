@@ -6,6 +6,7 @@ pub mod asking;
 pub mod build;
 pub mod command_line;
 mod containers;
+pub mod env_words;
 mod front_ends;
 mod generic;
 pub mod install;

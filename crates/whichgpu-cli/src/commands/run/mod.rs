@@ -41,6 +41,9 @@ pub fn run(
     global: &Global,
     RunArguments { selection, leasing, events, command: words }: RunArguments,
 ) -> Ending {
+    // Before the events' pipes are opened, as they would not outlive a restart.
+    #[cfg(unix)]
+    crate::restart::under_variables_of(&words)?;
     let events = Events::open(events)?;
     if global.from.is_some() {
         return Err(Failure::Usage(
