@@ -54,7 +54,10 @@ pub fn launch_line(pick: &Pick) -> String {
     let added = (!pick.appended_arguments.is_empty())
         .then(|| format!("; adding {}", quoted(&pick.appended_arguments)));
     match &units[..] {
-        [] => "using the CPU".to_owned(),
+        [] => match pick.need.as_ref().and_then(|it| it.context_tokens) {
+            Some(tokens) => format!("using the CPU, with a context of {tokens} tokens"),
+            None => "using the CPU".to_owned(),
+        },
         _ => format!("using {}{need}{}", units.join(", "), added.unwrap_or_default()),
     }
 }

@@ -333,6 +333,30 @@ fn the_settings_the_lease_and_the_message_tell_of_one_allocation() {
 }
 
 #[test]
+fn a_model_on_the_cpu_gets_the_context_that_it_would_bare_and_leases_it() {
+    let bench = Bench::new("card = [{ vram = '200MiB' }]");
+    let (model, program) = (bench.model(8, 256), tool("llama/bin/llama-completion"));
+    for (arguments, tokens) in [("", 4096), ("-c 0", 32768), ("-dev none", 32768)] {
+        let pick = pick(&bench, "--need auto", "completion", &model, arguments).json();
+        assert_has(&pick, "placement.fit = 'cpu'");
+        let leased = pick["placement"]["host_bytes"].as_u64().unwrap() >> 20;
+        let mut run = bench.whichgpu("run --timeout 120 --need auto --");
+        run.arg(&program);
+        for mut command in [bench.command(&program, ""), run] {
+            command.args(
+                format!("-p Hello -n 0 -no-cnv --no-warmup -v {arguments}").split_whitespace(),
+            );
+            let log = command.arg("-m").arg(&model).envs(WHOLE_LLAMA_LOG).output().unwrap().stderr;
+            let log = String::from_utf8_lossy(&log);
+            assert!(log.contains(&format!("generate: n_ctx = {tokens},")), "{arguments}: {log}");
+            let (_, row) = log.rsplit_once("- Host").unwrap();
+            let taken: u64 = row.split_whitespace().nth(1).unwrap().parse().unwrap();
+            assert!((taken..taken * 2).contains(&leased), "{arguments}: {taken} of {leased} MiB");
+        }
+    }
+}
+
+#[test]
 fn the_change_that_is_advised_makes_a_model_whole_on_several_cards_too() {
     for second in [1100, 1250, 1400] {
         let bench =

@@ -11,7 +11,10 @@ use super::{
     choose::Unmet,
     place::{Placed, Refusal},
 };
-use crate::{ErrorCode, Outlook, Pick, runtimes::masks::Settings};
+use crate::{
+    ErrorCode, Outlook, Pick,
+    runtimes::{allocation::Allocation, masks::Settings},
+};
 
 impl Case<'_> {
     /// The pick has failed if the choice cannot be enforced.
@@ -34,19 +37,15 @@ impl Case<'_> {
                 Ok(Settings::default())
             }
             (Err(unmet), _) => {
-                Ok(self.hide_every_gpu(&mut pick, &self.failure(unmet, ranking, &[])))
+                Ok(self.hide_every_gpu(&mut pick, allocation, &self.failure(unmet, ranking, &[])))
             }
         };
         match settings {
             Ok(settings) => self.add_allocation(&mut pick, members, allocation, settings),
             Err(failure) if self.selection.or_cpu => {
-                let settings = self.hide_every_gpu(&mut pick, &failure);
-                self.add_allocation(
-                    &mut pick,
-                    &[],
-                    &crate::runtimes::allocation::Allocation::of(Vec::new()),
-                    settings,
-                );
+                let nothing = &Allocation::of(Vec::new());
+                let settings = self.hide_every_gpu(&mut pick, nothing, &failure);
+                self.add_allocation(&mut pick, &[], nothing, settings);
             }
             Err(failure) => {
                 (pick.reason, pick.outlook) = (None, Outlook::Never);
@@ -56,12 +55,11 @@ impl Case<'_> {
         self.with_doubts(pick)
     }
 
-    fn hide_every_gpu(&self, pick: &mut Pick, failure: &str) -> Settings {
+    fn hide_every_gpu(&self, pick: &mut Pick, allocation: &Allocation, failure: &str) -> Settings {
         pick.reason = Some("the CPU, as no GPU qualifies".to_owned());
         pick.warnings
             .push(format!("The command runs on the CPU, with every GPU hidden: {failure}."));
-        self.settings_for(&[], &crate::runtimes::allocation::Allocation::of(Vec::new()))
-            .unwrap_or_default()
+        self.settings_for(&[], allocation).unwrap_or_default()
     }
 
     pub(super) fn describe_refusal(&self, refusal: &Refusal) -> Pick {

@@ -297,18 +297,6 @@ impl Case<'_> {
         ));
         Allotment::Overcommitted(allocation)
     }
-
-    /// What a model on no GPU leases: its need, as far as the RAM has it.
-    pub(super) fn host_on_cpu(&self) -> HostBytes {
-        let (Some(model), Some(room)) = (self.model(), self.ram_under(&self.prospects.now)) else {
-            return HostBytes::default();
-        };
-        let fixed = (model.host.fixed + model.part("context")).min(room.bytes());
-        HostBytes {
-            fixed,
-            mapped: (model.host.mapped + model.part("model")).min(room.bytes() - fixed),
-        }
-    }
 }
 
 #[cfg(test)]

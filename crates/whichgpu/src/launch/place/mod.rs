@@ -5,6 +5,7 @@ mod allocate;
 mod asked;
 mod briefs;
 mod cards;
+mod cpu;
 mod download;
 mod router;
 mod shelves;
@@ -307,11 +308,5 @@ impl<'c> Case<'c> {
             true => choose(self.survey, request, &prospects.now_for_several),
             false => ranking,
         }
-    }
-
-    fn on_cpu(&self, ranking: Ranking<'c>) -> Placing<'c> {
-        let allocation =
-            Allocation { fit: Fit::Cpu, host: self.host_on_cpu(), ..Allocation::of(Vec::new()) };
-        Placing::Now(Placed { ranking, allocation })
     }
 }

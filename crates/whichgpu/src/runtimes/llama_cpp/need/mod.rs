@@ -95,10 +95,11 @@ fn learn_from(asking: &Asking, binary: &Binary) -> Result<ModelNeed, String> {
     ];
     let need =
         ModelNeed { has_own_margin: margin.is_some(), ..need_of(asking, &least.main, &others) };
+    // An embedding would raise its batch to a context that we set, and its compute buffers with it.
+    let may_set_context = sizer.fixed_tokens.is_none() && tool != "embedding";
     let needs_own_fit = match growth {
         Growth::Unknown => true,
-        // It would raise its batch to a context that we set, and its compute buffers with it.
-        Growth::Range { .. } if tool == "embedding" => true,
+        Growth::Range { .. } if !may_set_context => true,
         _ => allowance.is_some(),
     };
     let control = match needs_own_fit {
@@ -108,7 +109,6 @@ fn learn_from(asking: &Asking, binary: &Binary) -> Result<ModelNeed, String> {
         true => Control::OwnFit,
         false => Control::Ours,
     };
-    let may_set_context = sizer.fixed_tokens.is_none();
     let shortcut = least.main.shortcut;
     Ok(ModelNeed { growth, control, context_tokens, may_set_context, arguments, shortcut, ..need })
 }
