@@ -108,11 +108,14 @@ fn the_users_margin_is_each_cards_own_and_replaces_ours() {
     let whole = ask(&two, "--need auto", "completion", "-c 512 -fitt 1024,7000");
     assert_has(&whole, "placement.fit = 'whole'");
 
-    let one = Bench::new("card = [{ vram = '4GiB' }]");
-    let mut bare = one.llama("llama-fit-params", "-c 512 -fitt 256 -m");
-    let bare = crate::common::run(bare.arg(one.hollow_model(16, 4096))).out;
-    let ours = ask(&one, "--need auto", "completion", "-c 512 -fitt 256");
-    assert_eq!(bare.trim(), format!("-c 512 -ngl {}", ours["placement"]["layers_on_gpu"]));
+    for (vram, width) in [("4GiB", 4096), ("600MiB", 1024)] {
+        let one = Bench::new(&format!("card = [{{ vram = '{vram}' }}]"));
+        let model = one.hollow_model(16, width);
+        let mut bare = one.llama("llama-fit-params", "-c 512 -fitt 256 -m");
+        let bare = crate::common::run(bare.arg(&model)).out;
+        let ours = pick(&one, "--need auto", "completion", &model, "-c 512 -fitt 256").json();
+        assert_eq!(bare.trim(), format!("-c 512 -ngl {}", ours["placement"]["layers_on_gpu"]));
+    }
 }
 
 #[test]

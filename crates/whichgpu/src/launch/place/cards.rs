@@ -117,7 +117,8 @@ impl<'c> Case<'c> {
 
     /// The request for every card that is worth its overhead, as llama.cpp would use them bare.
     pub(super) fn to_spill(&self, on_cards: &Request, model: &ModelNeed) -> Request {
-        let least = model.overhead + LEFT_FREE;
+        let left_free = if model.has_own_margin { model.allowances() } else { LEFT_FREE };
+        let least = model.overhead + left_free.min(LEFT_FREE);
         let is_one = on_cards.uses_one_gpu() || !on_cards.leaves_out_integrated;
         let is_open = on_cards.count.is_none() && on_cards.named.is_empty();
         Request {
