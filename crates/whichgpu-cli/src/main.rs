@@ -6,8 +6,6 @@ mod failure;
 mod global;
 mod output;
 mod refusal;
-#[cfg(unix)]
-mod restart;
 mod selection;
 mod shell;
 #[cfg(unix)]

@@ -30,10 +30,6 @@ pub fn pick(global: &Global, PickArguments { selection, shell, command }: PickAr
     if shell.is_some() && global.json {
         return Err(Failure::Usage("--shell prints a script, so it cannot use --json".into()));
     }
-    #[cfg(unix)]
-    if global.from.is_none() {
-        crate::restart::under_variables_of(&command)?;
-    }
     let mut selection = Selection::from(selection);
     if let Some((program, arguments)) = command.split_first() {
         selection = selection.command(program, arguments);

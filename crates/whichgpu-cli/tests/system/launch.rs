@@ -61,13 +61,13 @@ fn a_mask_that_env_sets_is_narrowed_as_if_it_were_set_before_the_launch() {
     ] {
         assert_eq!(shown(outer, wrappers).trim(), uuids[row], "{wrappers}");
     }
-    let picked = live(&stage, "pick --json --need 1GiB -- env CUDA_VISIBLE_DEVICES=1 true").json();
-    assert_eq!(picked["environment"]["CUDA_VISIBLE_DEVICES"], uuids[1]);
+    let picked = live(&stage, "pick --shell sh -- env CUDA_VISIBLE_DEVICES=1 true");
+    assert!(picked.err.contains("changes CUDA_VISIBLE_DEVICES itself"), "{}", picked.err);
     assert_eq!(live(&stage, "run --gpu 0 -- env CUDA_VISIBLE_DEVICES=1 true").code, Some(125));
 
     let in_a_shell =
         common::run(command(&stage, "run -- sh -c").arg("CUDA_VISIBLE_DEVICES=1 true"));
-    assert!(in_a_shell.err.contains("sets CUDA_VISIBLE_DEVICES itself"), "{}", in_a_shell.err);
+    assert!(in_a_shell.err.contains("changes CUDA_VISIBLE_DEVICES itself"), "{}", in_a_shell.err);
 }
 
 #[test]
@@ -91,6 +91,7 @@ fn runs_own_failures_are_those_of_env() {
     for (arguments, code) in [
         ("--need 8GiB -- true", 125),
         ("--gpu 5 -- true", 125),
+        ("-- env -C /no/such/folder true", 125),
         ("-- /etc/passwd", 126),
         ("-- no-such-program", 127),
     ] {

@@ -375,8 +375,9 @@ fn the_change_that_is_advised_makes_a_model_whole_on_several_cards_too() {
 fn a_variable_that_a_wrapper_sets_after_ours_does_not_undo_the_plan() {
     let bench = Bench::on_machine("lease = [{ bytes = '7GiB', service = true }]", "card = [{}]");
     let program = tool("llama/bin/llama-completion");
-    // With `-C`, `env` stays in the command.
-    for wrapper in ["-- env".to_owned(), format!("--runtime {} -- env -C /", program.display())] {
+    // With a further option, `env` stays in the command.
+    let kept = format!("--runtime {} -- env --default-signal", program.display());
+    for wrapper in ["-- env", &kept] {
         let line = format!("run --timeout 120 --need auto {wrapper} LLAMA_ARG_N_GPU_LAYERS=auto");
         let mut run = bench.whichgpu(&line);
         run.arg(&program).arg("-m").arg(bench.model(8, 256));

@@ -298,12 +298,19 @@ fn a_model_is_sized_behind_wrappers_that_cannot_change_what_its_build_finds() {
             pick.arg(tool("llama/bin/llama-server")).arg("-m").arg(bench.model(2, 256)),
         )
     };
-    let sized =
-        behind("timeout -s KILL 5 taskset f env OMP_NUM_THREADS=2 LLAMA_ARG_CTX_SIZE=512").json();
+    let sized = behind("timeout -s KILL 5 taskset f env LLAMA_ARG_CTX_SIZE=512").json();
     assert_has(&sized, "placement = { fit = 'whole', context_tokens = 512 }");
-    for wrappers in ["env -C /", "timeout 5 sh"] {
+    for wrappers in ["env LD_LIBRARY_PATH=/opt/lib", "env -i", "timeout 5 sh"] {
         assert_says(&behind(wrappers).err, &["--runtime PATH"]);
     }
+    // A pick is applied to the line as it stands, with its `env`.
+    let held = behind("env LLAMA_ARG_N_GPU_LAYERS=auto").json();
+    assert_eq!(held["appended_arguments"], json!(["-ngl", "3"]));
+
+    let mut run = bench.whichgpu("run --timeout 120 --need auto -- env -C");
+    run.arg(bench.stage.path("")).arg("OMP_NUM_THREADS=2").arg(tool("llama/bin/llama-completion"));
+    let ran = crate::common::run(run.args(["-m", "2x256.gguf", "--version"]));
+    assert_says(&ran.err, &["the command needs"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::{
     Origin,
     machine::pasted::vulkan_switches,
     runtimes::{
-        Target,
+        Profile, Target,
         allocation::Allocation,
         env_words,
         masks::{Settings, Steering},
@@ -53,12 +53,7 @@ impl Case<'_> {
             router: self.answers.router.as_ref().map(|it| &it.0),
         };
         (profile.add_settings)(&mut steering, &target);
-        let mut names = steering.settings.environment.keys();
-        if let Some(name) = names.find(|it| env_words::assigns(&self.selection.command, it)) {
-            steering.warn(format!(
-                "The command sets {name} itself, and so may use GPU memory that it has not leased. Set that before whichgpu starts, or drop it."
-            ));
-        }
+        self.warn_of_own_variables(&mut steering);
         if let Some(name) = steering.unreachable().map(|it| survey.unit_name(it.unit)) {
             if survey.facts.is_probed() {
                 return Err(format!(
@@ -69,6 +64,20 @@ impl Case<'_> {
             steering.warn(format!("This file holds no index or UUID that selects {name}. Run `whichgpu pick` on that machine."));
         }
         Ok(steering.settings)
+    }
+
+    fn warn_of_own_variables(&self, steering: &mut Steering) {
+        let (command, runtimes) = (&self.selection.command, &self.answers.invocation.command);
+        let words = [&[command.program.clone().into()], &command.arguments[..]].concat();
+        // A runtime's own arguments, such as a prompt, change no variable.
+        let is_runtime = Profile::of_command(runtimes).runtime.is_some();
+        let words = &words[..words.len() - if is_runtime { runtimes.arguments.len() } else { 0 }];
+        let mut names = steering.settings.environment.keys();
+        if let Some(name) = names.find(|it| env_words::changes(words, it)) {
+            steering.warn(format!(
+                "The command changes {name} itself, and so may use GPU memory that it has not leased. Change it before whichgpu starts, or not at all."
+            ));
+        }
     }
 }
 

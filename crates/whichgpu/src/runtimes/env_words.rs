@@ -2,8 +2,6 @@
 
 use std::{ffi::OsString, process::Command};
 
-use super::command_line::CommandLine;
-
 /// whichgpu's own variables. One that `env` sets is meant for the command, and not for this launch.
 const OWN_PREFIX: &str = "WHICHGPU_";
 
@@ -11,6 +9,7 @@ const OWN_PREFIX: &str = "WHICHGPU_";
 #[derive(Default)]
 struct Changes<'w> {
     clears: bool,
+    folder: Option<&'w str>,
     removed: Vec<&'w str>,
     set: Vec<(&'w str, &'w str)>,
 }
@@ -31,6 +30,14 @@ impl<'w> Changes<'w> {
                 }
                 ("-" | "-i" | "--ignore-environment", _) if is_option => {
                     changes.clears = true;
+                    rest
+                }
+                ("-C" | "--chdir", _) if is_option => {
+                    changes.folder = Some(rest.first()?.to_str()?);
+                    &rest[1..]
+                }
+                (_, Some(("--chdir", folder))) if is_option => {
+                    changes.folder = Some(folder);
                     rest
                 }
                 ("-u" | "--unset", _) if is_option => {
@@ -58,18 +65,26 @@ impl<'w> Changes<'w> {
     }
 }
 
-/// If `command` goes through an `env` that only changes variables, makes those changes to `launch`,
-/// and gives the command without that `env`.
+/// If `command` goes through an `env` that only changes variables or the folder, makes those changes
+/// to `launch`, and gives the command without that `env`.
 pub fn lift_env(command: &[OsString], launch: &mut Command) -> Option<Vec<OsString>> {
-    let is_env = |word: &OsString| ["env", "/bin/env", "/usr/bin/env"].iter().any(|it| word == it);
-    let (before, from_env) = command.split_at(command.iter().position(is_env)?);
+    // With nothing to change after it, the word may be the value of a wrapper's option.
+    let starts_changes = |pair: &[OsString]| {
+        let next = pair[1].to_string_lossy();
+        ["env", "/bin/env", "/usr/bin/env"].iter().any(|it| pair[0] == *it)
+            && (next.starts_with('-') || next.contains('='))
+    };
+    let (before, from_env) = command.split_at(command.windows(2).position(starts_changes)?);
     // They are looked up now, as `env` may change the path.
     let before = super::launcher::located_wrappers(before)?;
     let (changes, rest) = Changes::read(&from_env[1..])?;
     let is_odd = |name: &str| name.is_empty() || name.contains('=') || name.starts_with(OWN_PREFIX);
-    // With nothing to change, the word may be the value of a wrapper's option.
-    if rest.len() + 1 == from_env.len() || changes.names().any(is_odd) {
+    // A wrapper's own files must stay in the folder that it started in.
+    if changes.names().any(is_odd) || changes.folder.is_some() && !before.is_empty() {
         return None;
+    }
+    if let Some(folder) = changes.folder {
+        launch.current_dir(folder);
     }
     if changes.clears {
         let own = std::env::vars_os().filter(|it| it.0.to_string_lossy().starts_with(OWN_PREFIX));
@@ -82,18 +97,25 @@ pub fn lift_env(command: &[OsString], launch: &mut Command) -> Option<Vec<OsStri
     Some([&before, rest].concat())
 }
 
-/// Whether some word, or a shell's line within one, seems to give this variable a value of its own.
-pub fn assigns(command: &CommandLine, name: &str) -> bool {
-    let words = command.arguments.iter().filter_map(|it| it.to_str());
-    words
-        .flat_map(|it| it.split(|it: char| it.is_whitespace() || ";&|(,".contains(it)))
-        .filter_map(|it| it.strip_prefix(name)?.strip_prefix('='))
-        .any(|value| !value.contains(name))
+/// Whether these words, or a shell's line among them, seem to replace or remove this variable.
+pub fn changes(words: &[OsString], name: &str) -> bool {
+    let is_between_words = |it: char| it.is_whitespace() || ";&|(,'\"".contains(it);
+    let words = words.iter().filter_map(|it| it.to_str()).flat_map(|it| it.split(is_between_words));
+    let words = Vec::from_iter(words.filter(|it| !it.is_empty()));
+    let passes_it_on = words.iter().any(|it| it.contains('$') && it.contains(name));
+    let assigns = |word: &&str| word.split_once('=').is_some_and(|it| it.0 == name);
+    let removes = |pair: &[&str]| match pair {
+        ["unset" | "-u" | "--unset", removed] => *removed == name,
+        ["env", option] => option.starts_with("-i"),
+        _ => false,
+    };
+    !passes_it_on && (words.iter().any(assigns) || words.windows(2).any(removes))
 }
 
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
+    use crate::runtimes::command_line::CommandLine;
 
     /// The variables, where `NAME-` is one that is removed, and then the command.
     fn lifted(command: &str) -> Option<String> {
@@ -112,6 +134,8 @@ mod tests {
         for (command, expected) in [
             ("env A=1 B=x=y A=2 train c=3", "A=2 B=x=y | train c=3"),
             ("/usr/bin/env -u A -uB --unset=C --unset D -- D= train -u", "A- B- C- D= | train -u"),
+            ("env nice env A=1 train", "A=1 | env nice train"),
+            ("env --chdir=/ A=1 train", "A=1 | train"),
             ("env A=1 -i", "A=1 | -i"),
             ("nice -n 5 nohup env A=1 train", "A=1 | nice -n 5 nohup train"),
         ] {
@@ -124,7 +148,8 @@ mod tests {
         for command in [
             "env A=1",
             "env -u",
-            "env -C /tmp A=1 train",
+            "env -v A=1 train",
+            "nice env -C /tmp train",
             "env -u A=1 train",
             "env WHICHGPU_LEASE_DIR=/tmp train",
             "./env A=1 train",
@@ -137,9 +162,13 @@ mod tests {
     }
 
     #[test]
-    fn passing_a_variable_on_is_no_assignment() {
-        let lines = ["cd a;MASK=1 train", "export MASK=", "MASK=$MASK train", "MY_MASK=1 train"];
-        let assigned = lines.map(|it| assigns(&CommandLine::new("sh", ["-c", it]), "MASK"));
-        assert_eq!(assigned, [true, true, false, false]);
+    fn a_shells_line_changes_a_variable_unless_it_passes_it_on() {
+        let is_changed = |line: &str| changes(&["-c".into(), line.into()], "MASK");
+        for line in ["cd a;MASK=1 b", "export 'MASK='", "unset MASK", "env -u MASK b", "env -i b"] {
+            assert!(is_changed(line), "{line}");
+        }
+        for line in [r#"env -i MASK="$MASK" b"#, "MY_MASK=1 b", "printenv MASK", "unset A"] {
+            assert!(!is_changed(line), "{line}");
+        }
     }
 }

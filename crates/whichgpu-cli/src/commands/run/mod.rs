@@ -3,6 +3,8 @@
 mod events;
 #[cfg(windows)]
 mod job;
+#[cfg(unix)]
+mod restart;
 
 use std::{
     ffi::OsString,
@@ -43,7 +45,7 @@ pub fn run(
 ) -> Ending {
     // Before the events' pipes are opened, as they would not outlive a restart.
     #[cfg(unix)]
-    crate::restart::under_variables_of(&words)?;
+    restart::under_variables_of(&words)?;
     let events = Events::open(events)?;
     if global.from.is_some() {
         return Err(Failure::Usage(

@@ -99,6 +99,9 @@ impl Why {
             Self::OtherKind(_) => "drop --kind",
             Self::OtherVendor(_) => "drop --vendor",
             Self::NoRoute(_) => "choose another --api or --for",
+            Self::MaskUnmapped(_, Backend::Cuda) => {
+                "put GPUs' UUIDs in the mask (`whichgpu show` gives them), or drop it and use --gpu"
+            }
             Self::HiddenBy(..) | Self::MaskUnmapped(..) => {
                 "add --ignore-env if the hidden GPUs are yours to use"
             }

@@ -19,5 +19,8 @@ pub fn under_variables_of(command: &[OsString]) -> Result<(), Failure> {
     let Some(command) = whichgpu::lift_env(command, &mut again) else { return Ok(()) };
     let options = options.strip_suffix(&["--".into()]).unwrap_or(options);
     let error = again.arg0(name).args(options).arg("--").args(command).exec();
-    Err(Failure::Input(format!("cannot start again with the variables that env sets: {error}")))
+    Err(Failure::Input(match again.get_current_dir() {
+        Some(folder) => format!("cannot start in {}, as env asks: {error}", folder.display()),
+        None => format!("cannot start with the variables that env sets: {error}"),
+    }))
 }
