@@ -387,3 +387,23 @@ fn a_variable_that_a_wrapper_sets_after_ours_does_not_undo_the_plan() {
         assert!((1..1024).contains(&buffers_on("Vulkan0", &log)), "{log}");
     }
 }
+
+#[test]
+fn a_model_in_a_shells_line_keeps_out_of_other_leases() {
+    let bench = Bench::on_machine("lease = [{ bytes = '7GiB', service = true }]", "card = [{}]");
+    let line = format!(
+        "cd / && A=1 exec nice {} -m {} -c 131072 -p Hello -n 0 -no-cnv --no-warmup -v",
+        tool("llama/bin/llama-completion").display(),
+        bench.model(8, 256).display()
+    );
+    let mut run = bench.whichgpu("run --timeout 120 --need 900MiB -- sh -c");
+    let log = run.arg(line).envs(WHOLE_LLAMA_LOG).output().unwrap().stderr;
+    let log = String::from_utf8_lossy(&log);
+    // Its own fit logs the buffers of each trial too.
+    let (_, load) = log.rsplit_once("using device").unwrap();
+    assert!((1..=900).contains(&buffers_on("Vulkan0", load)), "{log}");
+
+    let mut other = bench.whichgpu("pick --json -- sh -c");
+    let other = crate::common::run(other.arg("pkill llama-server; python train.py")).json();
+    assert_has(&other, "runtime = 'null'");
+}

@@ -26,6 +26,21 @@ pub fn wrapped(command: &CommandLine) -> impl Iterator<Item = CommandLine> {
     (0..count).map(|at| command.starting_at(at))
 }
 
+/// The commands in a shell's `-c` line, read roughly: only their programs can be relied on.
+pub fn in_shell_line(command: &CommandLine) -> Vec<CommandLine> {
+    let is_shell = ["sh", "bash", "dash", "zsh"].contains(&&*command.name());
+    let line = match &command.arguments[..] {
+        [options, line, ..] if is_shell && options.to_string_lossy().ends_with('c') => line,
+        _ => return Vec::new(),
+    };
+    let read = |text: &str| {
+        let words = text.split_whitespace().map(|it| it.trim_matches(['"', '\'']));
+        let mut words = words.skip_while(|it| *it == "exec" || it.contains('='));
+        Some(CommandLine::new(words.next()?, words))
+    };
+    line.to_string_lossy().split([';', '&', '|', '\n']).filter_map(read).collect()
+}
+
 /// These words with each wrapper's path in full, if they are only well-known wrappers and their options.
 pub fn located_wrappers(words: &[OsString]) -> Option<Vec<OsString>> {
     let located = |(at, word): (usize, &OsString)| match Install::of_program(Path::new(word)) {

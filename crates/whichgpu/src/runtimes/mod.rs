@@ -166,10 +166,16 @@ impl Profile {
         log.runtime.map_or(&UNKNOWN, Self::of)
     }
 
-    /// It also sees through the likes of `nice` and `env`.
+    /// It also sees through the likes of `nice` and `env`, and finds llama.cpp in a shell's line.
     pub fn behind_wrappers(command: &CommandLine) -> &'static Self {
-        let mut inner = launcher::wrapped(command).map(|it| Self::of_command(&it));
-        inner.find(|it| it.runtime.is_some()).unwrap_or_else(|| Self::of_command(command))
+        let commands = || launcher::wrapped(command).chain([command.clone()]);
+        let in_shell = commands().flat_map(|it| launcher::in_shell_line(&it));
+        // Only variables reach into a shell's line, and they are enough to hold llama.cpp.
+        let in_shell = in_shell
+            .map(|it| Self::behind_wrappers(&it))
+            .filter(|it| it.runtime == Some(Runtime::LlamaCpp));
+        let mut known = commands().map(|it| Self::of_command(&it)).chain(in_shell);
+        known.find(|it| it.runtime.is_some()).unwrap_or(&UNKNOWN)
     }
 
     pub fn of_command(command: &CommandLine) -> &'static Self {

@@ -67,7 +67,11 @@ fn learn_from(asking: &Asking, binary: &Binary) -> Result<ModelNeed, String> {
         return learn_benchmark(asking, binary, &fit_params);
     }
     if !names_a_model(invocation) {
-        return Err("the command names no model (-m or -hf)".to_owned());
+        return Err(match tool_of(&invocation.command) {
+            Some(_) => "the command names no model (-m or -hf)",
+            None => "the command names no model (-m or -hf), and a script's or a shell's lines are not read",
+        }
+        .to_owned());
     }
     if invocation.has(CONTEXT_PER_SLOT) && !invocation.has(CONTEXT) {
         return Err(
