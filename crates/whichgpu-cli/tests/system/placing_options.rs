@@ -322,8 +322,17 @@ fn a_refusal_advises_only_what_could_help_and_shows_what_rounding_hides() {
     let shortens =
         |vram| said(&refused(vram, "--need auto", "-ngl 99 -c 16384")).contains("shorter");
     assert_eq!(["4GiB", "8GiB"].map(shortens), [false, true]);
-    let near = refused("4090MiB", "--need 4GiB", "");
-    assert_says(near["failure"].as_str().unwrap(), &["(6 MiB too little)"]);
+    for options in ["--need 4GiB", "--need 4GiB --gpu 0"] {
+        let near = refused("4090MiB", options, "");
+        assert_says(near["failure"].as_str().unwrap(), &["(6 MiB too little)"]);
+    }
+    let bench = Bench::new("card = [{}]");
+    let missing =
+        crate::common::run(&mut bench.whichgpu("run --need auto -- /no/llama-server -m a"));
+    let mistyped = pick(&bench, "--need auto", "completion", &bench.model(2, 256), "-ctk q8");
+    for (said, cause) in [(missing.err, "no program /no/llama-server"), (mistyped.err, "-ctk")] {
+        assert!(said.contains(cause) && !said.contains("Give a size"), "{said}");
+    }
 }
 
 #[test]

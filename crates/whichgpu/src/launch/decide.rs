@@ -13,7 +13,10 @@ use crate::{
     gather,
     machine::survey::Survey,
     runtimes::{
-        allocation::Allocation, launcher::place_of_devices, need::CANNOT_LOAD, wishes::Wishes,
+        allocation::Allocation,
+        launcher::place_of_devices,
+        need::{CANNOT_LOAD, NO_PROGRAM},
+        wishes::Wishes,
     },
 };
 
@@ -87,7 +90,7 @@ impl Case<'_> {
             Some(Err(why))
                 if self.selection.learns_need && has_gpu() && self.before_download().is_none() =>
             {
-                if why.starts_with(CANNOT_LOAD) {
+                if why.starts_with(CANNOT_LOAD) || why.starts_with(NO_PROGRAM) {
                     return Err(Error::argument(why.clone()));
                 }
                 Err(Error::argument(format!(

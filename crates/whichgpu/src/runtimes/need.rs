@@ -18,6 +18,9 @@ pub const LEFT_FREE: u64 = 512 * MIB;
 /// How the reason starts where a need is unknown because the model is at fault. No size would help.
 pub const CANNOT_LOAD: &str = "llama.cpp cannot load the model";
 
+/// Likewise where the command's program is not there.
+pub const NO_PROGRAM: &str = "there is no program";
+
 /// Likewise where the runtime must first download the model.
 pub const NOT_DOWNLOADED: &str = "llama.cpp has yet to download the model";
 

@@ -250,6 +250,14 @@ impl Unmet {
     }
 }
 
+/// The difference, where the two figures would seem to be equal once they are rounded.
+fn hidden_shortfall(hold: u64, needs: u64) -> String {
+    match hold < needs && readable(hold) == readable(needs) {
+        true => format!(" ({} too little)", readable(needs - hold)),
+        false => String::new(),
+    }
+}
+
 impl fmt::Display for Unmet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -268,11 +276,13 @@ impl fmt::Display for Unmet {
             Self::NamedUnusable { name, why } => write!(f, "{name} cannot be used: {why}"),
             Self::NamedShareNoRoute => write!(f, "the named GPUs have no route in common"),
             Self::NamedOneTooSmall { name, room, needs } => {
-                write!(f, "{name} has {room}, and {} is needed", readable(*needs))
+                let hidden = hidden_shortfall(room.bytes(), *needs);
+                write!(f, "{name} has {room}, and {} is needed{hidden}", readable(*needs))
             }
             Self::NamedTooSmall { hold, needs } => {
+                let hidden = hidden_shortfall(*hold, *needs);
                 let (hold, needs) = (readable(*hold), readable(*needs));
-                write!(f, "the named GPUs hold {hold}, and {needs} is needed")
+                write!(f, "the named GPUs hold {hold}, and {needs} is needed{hidden}")
             }
             Self::SplitOverruns(gpus) if gpus.len() == 1 => {
                 let (name, room) = &gpus[0];
@@ -301,16 +311,11 @@ impl fmt::Display for Unmet {
                 write!(f, "there are not {count} GPUs of one kind with a route in common")
             }
             Self::NothingHolds { needs, nearest } => {
-                write!(f, "nothing holds {}. The nearest is {nearest}", readable(*needs))?;
-                let (hold, needs) = match *nearest {
-                    Miss::One { room, .. } => (room.bytes(), *needs),
-                    Miss::Several { hold, needs, .. } => (hold, needs),
+                let hidden = match *nearest {
+                    Miss::One { room, .. } => hidden_shortfall(room.bytes(), *needs),
+                    Miss::Several { hold, needs, .. } => hidden_shortfall(hold, needs),
                 };
-                // Rounded, the two figures would seem to be equal.
-                match hold < needs && readable(hold) == readable(needs) {
-                    true => write!(f, " ({} too little)", readable(needs - hold)),
-                    false => Ok(()),
-                }
+                write!(f, "nothing holds {}. The nearest is {nearest}{hidden}", readable(*needs))
             }
         }
     }

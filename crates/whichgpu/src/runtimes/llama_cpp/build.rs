@@ -13,6 +13,7 @@ use crate::{
         command_line::CommandLine,
         install::Install,
         launcher::Launcher,
+        need::NO_PROGRAM,
     },
 };
 
@@ -51,6 +52,9 @@ pub fn binary(asking: &Asking) -> Result<Binary, String> {
             return Err(format!("--runtime names the script {name}, and not the binary behind it"));
         }
         Some(named) => named.clone(),
+        None if own.is_none() && tool_of(command).is_some() => {
+            return Err(format!("{NO_PROGRAM} {} that can be run", command.program.display()));
+        }
         None => own.filter(|it| tool_of(command).is_some() && !is_script(it)).ok_or_else(|| {
             format!("{name} is not one of llama.cpp's own binaries (--runtime PATH names the one behind it)")
         })?,

@@ -24,7 +24,7 @@ use crate::{
         allocation::HostBytes,
         asking::{Asking, HAS_FAILED},
         invocation::Invocation,
-        need::{Control, Growth, ModelNeed, overhead_of},
+        need::{CANNOT_LOAD, Control, Growth, ModelNeed, overhead_of},
     },
     util::size::MIB,
 };
@@ -54,6 +54,10 @@ pub fn can_be_asked(binary: &Binary, asking: &Asking) -> bool {
 pub fn learn(asking: &Asking) -> Result<ModelNeed, String> {
     let binary = build::binary(asking)?;
     learn_from(asking, &binary).map_err(|why| match why.contains(HAS_FAILED) {
+        // Its programs share one parser.
+        true if why.contains("while handling") => {
+            format!("{CANNOT_LOAD} with these options: {why}")
+        }
         true => files::fault(asking, &binary).unwrap_or(why),
         false => why,
     })
