@@ -108,13 +108,19 @@ fn the_users_margin_is_each_cards_own_and_replaces_ours() {
     let whole = ask(&two, "--need auto", "completion", "-c 512 -fitt 1024,7000");
     assert_has(&whole, "placement.fit = 'whole'");
 
-    for (vram, width) in [("4GiB", 4096), ("600MiB", 1024)] {
-        let one = Bench::new(&format!("card = [{{ vram = '{vram}' }}]"));
-        let model = one.hollow_model(16, width);
-        let mut bare = one.llama("llama-fit-params", "-c 512 -fitt 256 -m");
+    for (cards, width, margins) in [
+        ("{ vram = '4GiB' }", 4096, "256"),
+        ("{ vram = '600MiB' }", 1024, "256"),
+        ("{ vram = '300MiB' }, { vram = '600MiB' }", 1024, "1024,256"),
+    ] {
+        let (bench, arguments) =
+            (Bench::new(&format!("card = [{cards}]")), format!("-c 512 -fitt {margins}"));
+        let model = bench.hollow_model(16, width);
+        let mut bare = bench.llama("llama-fit-params", &format!("{arguments} -m"));
         let bare = crate::common::run(bare.arg(&model)).out;
-        let ours = pick(&one, "--need auto", "completion", &model, "-c 512 -fitt 256").json();
-        assert_eq!(bare.trim(), format!("-c 512 -ngl {}", ours["placement"]["layers_on_gpu"]));
+        let ours = pick(&bench, "--need auto", "completion", &model, &arguments).json();
+        let layers = ours["placement"]["layers_on_gpu"].to_string();
+        assert_eq!(bare.split_whitespace().nth(3), Some(&*layers), "{cards}");
     }
 }
 

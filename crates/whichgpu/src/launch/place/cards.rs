@@ -117,8 +117,8 @@ impl<'c> Case<'c> {
 
     /// The request for every card that is worth its overhead, as llama.cpp would use them bare.
     pub(super) fn to_spill(&self, on_cards: &Request, model: &ModelNeed) -> Request {
-        let left_free = if model.has_own_margin { model.allowances() } else { LEFT_FREE };
-        let least = model.overhead + left_free.min(LEFT_FREE);
+        // The user's margins differ from card to card, so only a plan can judge by them.
+        let least = model.overhead + if model.has_own_margin { 0 } else { LEFT_FREE };
         let is_one = on_cards.uses_one_gpu() || !on_cards.leaves_out_integrated;
         let is_open = on_cards.count.is_none() && on_cards.named.is_empty();
         Request {
