@@ -334,9 +334,10 @@ fn the_settings_the_lease_and_the_message_tell_of_one_allocation() {
 
 #[test]
 fn a_model_on_the_cpu_gets_the_context_that_it_would_bare_and_leases_it() {
-    let bench = Bench::new("card = [{ vram = '200MiB' }]");
+    let bench = Bench::new("card = [{ vram = '150MiB' }]");
     let (model, program) = (bench.model(8, 256), tool("llama/bin/llama-completion"));
-    for (arguments, tokens) in [("", 4096), ("-c 0", 32768), ("-dev none", 32768)] {
+    for (arguments, tokens) in [("", 4096), ("-ngl 0", 4096), ("-c 0", 32768), ("-dev none", 32768)]
+    {
         let pick = pick(&bench, "--need auto", "completion", &model, arguments).json();
         assert_has(&pick, "placement.fit = 'cpu'");
         let leased = pick["placement"]["host_bytes"].as_u64().unwrap() >> 20;

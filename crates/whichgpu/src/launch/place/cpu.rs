@@ -29,18 +29,17 @@ impl<'c> Case<'c> {
         let (mapped, fixed) = (model.host.mapped + weights, model.host.fixed + buffers);
         // A command that asks for the CPU is given no settings.
         let may_shorten = model.may_set_context && !self.wishes.wants_cpu;
-        let spare = match ram {
-            _ if !may_shorten => u64::MAX,
-            _ if gpus_are_full => 0,
-            _ => ram.map_or(u64::MAX, |it| it.saturating_sub(mapped + fixed)),
+        let spare = ram.filter(|_| may_shorten).map(|it| it.saturating_sub(mapped + fixed));
+        let budget = model.least().saturating_add(spare.unwrap_or(u64::MAX));
+        let (context_tokens, bytes) = match may_shorten && gpus_are_full {
+            true => (model.context_tokens, model.least()),
+            false => model.within(1, budget, budget),
         };
-        let budget = model.least().saturating_add(spare);
-        let (context_tokens, bytes) = model.within(1, budget, budget);
         let room = ram.unwrap_or(0);
         let fixed = (fixed + (bytes - model.least())).min(room);
         Allocation {
             host: HostBytes { fixed, mapped: mapped.min(room - fixed) },
-            hold: match may_shorten && Some(bytes) != model.most() {
+            hold: match may_shorten && (gpus_are_full || Some(bytes) != model.most()) {
                 true => Hold::Layout(Layout { context_tokens, ..Layout::default() }),
                 false => Hold::Nothing,
             },
