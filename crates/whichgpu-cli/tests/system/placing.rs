@@ -403,8 +403,7 @@ fn a_model_in_a_shells_line_keeps_out_of_other_leases() {
     // Its own fit logs the buffers of each trial too.
     let (_, load) = log.rsplit_once("using device").unwrap();
     assert!((1..=900).contains(&buffers_on("Vulkan0", load)), "{log}");
-
-    let mut other = bench.whichgpu("pick --json -- sh -c");
-    let other = crate::common::run(other.arg("pkill llama-server; python train.py")).json();
-    assert_has(&other, "runtime = 'null'");
+    for said in ["put `whichgpu run` inside that line", "-ngl, -fitt or -dev would overrule"] {
+        assert!(log.contains(said), "{log}");
+    }
 }

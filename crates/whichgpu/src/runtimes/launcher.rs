@@ -28,17 +28,19 @@ pub fn wrapped(command: &CommandLine) -> impl Iterator<Item = CommandLine> {
 
 /// The commands in a shell's `-c` line, read roughly: only their programs can be relied on.
 pub fn in_shell_line(command: &CommandLine) -> Vec<CommandLine> {
-    let is_shell = ["sh", "bash", "dash", "zsh"].contains(&&*command.name());
-    let line = match &command.arguments[..] {
-        [options, line, ..] if is_shell && options.to_string_lossy().ends_with('c') => line,
-        _ => return Vec::new(),
-    };
+    const BEFORE_A_PROGRAM: [&str; 8] = ["exec", "if", "then", "else", "while", "until", "do", "{"];
+    if !["sh", "bash", "dash", "zsh"].contains(&&*command.name()) {
+        return Vec::new();
+    }
+    let is_option_c = |it: &str| it.starts_with('-') && !it.starts_with("--") && it.contains('c');
+    let arguments = command.arguments.iter().filter_map(|it| it.to_str());
+    let line = arguments.skip_while(|it| !is_option_c(it)).find(|it| !it.starts_with('-'));
     let read = |text: &str| {
         let words = text.split_whitespace().map(|it| it.trim_matches(['"', '\'']));
-        let mut words = words.skip_while(|it| *it == "exec" || it.contains('='));
+        let mut words = words.skip_while(|it| BEFORE_A_PROGRAM.contains(it) || it.contains('='));
         Some(CommandLine::new(words.next()?, words))
     };
-    line.to_string_lossy().split([';', '&', '|', '\n']).filter_map(read).collect()
+    line.unwrap_or_default().split([';', '&', '|', '(', ')', '\n']).filter_map(read).collect()
 }
 
 /// These words with each wrapper's path in full, if they are only well-known wrappers and their options.
@@ -125,4 +127,26 @@ pub fn place_of_devices(command: &CommandLine) -> Result<usize, String> {
     at.filter(|at| !is_compose(at))
         .map(|at| at + 1)
         .ok_or_else(|| "the GPUs can be added only to a `run` or `create` command".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn llama_cpp_is_found_where_a_shell_would_start_it() {
+        let is_found = |options: &str, line: &str| {
+            let command = CommandLine::new("bash", options.split(' ').chain([line]));
+            Profile::behind_wrappers(&command).runtime == Some(Runtime::LlamaCpp)
+        };
+        for options in ["-lc", "-ce", "--login -c", "-o pipefail -c --"] {
+            assert!(is_found(options, "llama-server -m a"), "{options}");
+        }
+        for line in ["while true; do llama-server; done", "cd a && (A=1 exec nice ./llama-server)"]
+        {
+            assert!(is_found("-c", line), "{line}");
+        }
+        assert!(!is_found("-c", "pkill llama-server; python train.py"));
+        assert!(!is_found("--norc", "llama-server"));
+    }
 }

@@ -94,8 +94,13 @@ impl Case<'_> {
                 .as_ref()
                 .and_then(|it| it.as_ref().err())
                 .map_or(String::new(), |why| format!(" ({why})"));
+            let command = &self.answers.invocation.command;
+            let unseen = match (self.selection.profile().is_its_program)(command) {
+                true => "",
+                false => ", which its own -ngl, -fitt or -dev would overrule",
+            };
             let sequel = self.why_not_held().unwrap_or_else(|| {
-                "so llama.cpp is only told to leave the other leases' memory free. If they allocate it before it loads, it will use less of the GPU than it could".to_owned()
+                format!("so llama.cpp is only told to leave the other leases' memory free{unseen}. If they allocate it before it loads, it will use less of the GPU than it could")
             });
             allocation.warnings.push(format!("The model cannot be sized{why}, {sequel}."));
         }

@@ -12,7 +12,7 @@ use crate::{
         build::{Build, missing_library_in},
         command_line::CommandLine,
         install::Install,
-        launcher::Launcher,
+        launcher::{Launcher, in_shell_line},
         need::NO_PROGRAM,
     },
 };
@@ -52,6 +52,11 @@ pub fn binary(asking: &Asking) -> Result<Binary, String> {
             return Err(format!("--runtime names the script {name}, and not the binary behind it"));
         }
         Some(named) => named.clone(),
+        None if !in_shell_line(command).is_empty() => {
+            return Err(
+                "a shell's line starts llama.cpp, so put `whichgpu run` inside that line".to_owned(),
+            );
+        }
         None if own.is_none() && tool_of(command).is_some() => {
             return Err(format!("{NO_PROGRAM} {} that can be run", command.program.display()));
         }
