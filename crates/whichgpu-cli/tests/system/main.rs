@@ -21,6 +21,7 @@ mod needs;
 mod oracle;
 mod output_test;
 mod placing;
+mod placing_builds;
 mod placing_options;
 mod privacy;
 mod readers;

@@ -191,6 +191,8 @@ pub struct Brief {
     pub budgets: Vec<Budget>,
     /// The backend that it will use first, if that is known.
     pub backend: Option<Backend>,
+    /// Whether it will use one of them through Vulkan's coopmat2 kernels.
+    pub has_coopmat2: bool,
     /// The masks for those units, and the variables to remove.
     pub environment: Variables,
     pub unset: Vec<String>,

@@ -2,6 +2,7 @@
 //! are shown only units that have it available.
 
 use crate::{
+    KernelPath,
     launch::{
         case::Case,
         choose::{Candidate, Request, choose},
@@ -32,8 +33,13 @@ impl Case<'_> {
         budgets: Vec<Budget>,
     ) -> Result<Brief, String> {
         let settings = self.settings_for(members, &self.spread(members, &[]))?;
+        let has_coopmat2 = |it: &Candidate| {
+            let route = it.gpu.route(it.backends[0]);
+            route.is_some_and(|it| it.fast_path.as_deref() == Some(KernelPath::Coopmat2.as_str()))
+        };
         Ok(Brief {
             budgets,
+            has_coopmat2: members.iter().any(has_coopmat2),
             backend: self.build().and(members.first()).map(|it| it.backends[0]),
             environment: settings.environment,
             unset: settings.unset.into_iter().collect(),

@@ -5,10 +5,10 @@ use std::{
     ops::Add,
     path::{Path, PathBuf},
     process::Command,
-    sync::{Condvar, Mutex, PoisonError},
+    sync::{Condvar, Mutex, OnceLock, PoisonError},
 };
 
-use super::{files, forward::WITHHELD_VARIABLES, sizer::words};
+use super::{files, forward::WITHHELD_VARIABLES, padding, sizer::words};
 use crate::{
     probe::program,
     runtimes::{
@@ -35,6 +35,7 @@ const ONE_WORK_QUEUE: (&str, &str) = ("CUDA_DEVICE_MAX_CONNECTIONS", "1");
 pub struct FitParams<'a> {
     asking: &'a Asking<'a>,
     tool: CommandLine,
+    pads_experts: OnceLock<bool>,
 }
 
 /// How many of the tool's processes are running, and the signal that one has ended.
@@ -105,7 +106,7 @@ impl<'a> FitParams<'a> {
                 ));
             }
         };
-        Ok(Self { asking, tool })
+        Ok(Self { asking, tool, pads_experts: OnceLock::new() })
     }
 
     fn command(&self, arguments: &[OsString], with_variables: bool) -> Command {
@@ -180,6 +181,15 @@ impl<'a> FitParams<'a> {
         Ok(self.run(command)?.stdout)
     }
 
+    fn pads_experts(&self) -> bool {
+        let ask = || {
+            let mut command = self.command(&["--version".into()], false);
+            command.envs(NO_GPUS);
+            !self.output(command).is_ok_and(|it| padding::is_mended(&it.both_streams()))
+        };
+        self.asking.brief.has_coopmat2 && *self.pads_experts.get_or_init(ask)
+    }
+
     /// Sizes a model as the arguments place it. `with_variables` lets the user's `LLAMA_ARG_*` apply.
     pub fn table(&self, arguments: &[OsString], with_variables: bool) -> Result<Table, String> {
         // `--offline` keeps `-hf` to the cache, and only `-v` shows the model's figures.
@@ -189,8 +199,12 @@ impl<'a> FitParams<'a> {
         let lacks_figures =
             |it: &program::Output| !it.stderr.is_empty() && !it.stderr.contains("n_expert_used");
         let output = size()?;
-        let mut table =
-            table_in(&if lacks_figures(&output) { size().unwrap_or(output) } else { output });
+        let output = if lacks_figures(&output) { size().unwrap_or(output) } else { output };
+        let mut table = table_in(&output);
+        if table.experts.is_some() && self.pads_experts() {
+            let (padding, used) = (padding::bytes(&output.stderr), table.devices.iter_mut());
+            used.filter(|it| it.total() > 0).for_each(|it| it.compute += padding);
+        }
         if self.estimates() && table.host.model > 0 {
             table.devices.push(std::mem::take(&mut table.host));
         }

@@ -5,6 +5,7 @@ mod extras;
 mod files;
 mod fit_params;
 mod forward;
+mod padding;
 mod plan;
 mod sizer;
 mod spill;
