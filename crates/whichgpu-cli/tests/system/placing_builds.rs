@@ -42,3 +42,14 @@ fn the_experts_input_is_leased_where_a_build_pads_it() {
         assert_eq!(shares(&placed["gpus"]), [9300 + 192 + padding], "{gpu}, {version}, {experts}");
     }
 }
+
+#[test]
+fn no_speed_is_promised_for_a_build_without_avx2() {
+    let has_range = |features| {
+        let small = "like = 'rtx3090', used = '18GiB', nvml.memory_bus = { width_bits = 384, clock_mhz = 9751 }";
+        let placed = placement(small, [("FEATURES", features), ("EXPERTS", "0")]);
+        assert_eq!(placed["fit"], "spilled");
+        !placed["tokens_per_second"].is_null()
+    };
+    assert_eq!(["SSE3 = 1", "SSE3 = 1 | AVX2 = 1", "NEON = 1"].map(has_range), [false, true, true]);
+}

@@ -1,12 +1,21 @@
 //! What a spill costs, and the nearest change that would avoid it.
 
-use super::{CACHE, WEIGHTS, fit_params::Table, sizer::Sizer};
+use super::{
+    CACHE, WEIGHTS,
+    fit_params::{NO_GPUS, Table},
+    sizer::Sizer,
+};
 use crate::{
     probe::host_bandwidth,
     runtimes::{
         allocation::Layout,
-        invocation::Invocation,
-        llama_cpp::options::{KEY_TYPE, THREADS, VALUE_TYPE},
+        asking::Asking,
+        invocation::{Invocation, own_environment},
+        llama_cpp::{
+            build::Binary,
+            options::{KEY_TYPE, THREADS, VALUE_TYPE},
+            programs::helper_command,
+        },
         need::ModelNeed,
     },
 };
@@ -19,6 +28,23 @@ const SMALLER_CACHE: [&str; 4] = ["-ctk", "q8_0", "-ctv", "q8_0"];
 pub fn host_bandwidth(sizer: &Sizer) -> Option<u64> {
     let threads = sizer.invocation.text(THREADS).and_then(|it| it.parse().ok());
     host_bandwidth::measure(threads.filter(|&it| it > 0))
+}
+
+/// Whether the build says that it has no AVX2. Its sums then set the pace, and not the RAM's bandwidth.
+pub fn has_slow_cpu_code(asking: &Asking, binary: &Binary) -> bool {
+    let Some(server) = binary.install.tool("llama-server") else { return false };
+    // It names its CPU's features, and then exits, as nothing can be opened inside a file.
+    let nowhere = server.join("none.sock");
+    let mut command = helper_command(&server);
+    command.args(["-v", "--offline", "-m"]).arg(&nowhere).arg("--host").arg(&nowhere);
+    let names = own_environment().into_keys();
+    for name in names.filter(|it| it.starts_with("LLAMA_ARG_")) {
+        command.env_remove(name);
+    }
+    command.envs(NO_GPUS);
+    asking
+        .run(command)
+        .is_ok_and(|it| it.stderr.contains("SSE3 = 1") && !it.stderr.contains("AVX2 = 1"))
 }
 
 /// The options with which a model that lacks `missing` bytes would be whole. `is_whole` asks

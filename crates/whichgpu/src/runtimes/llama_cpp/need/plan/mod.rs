@@ -19,7 +19,11 @@ use crate::{
     runtimes::{
         allocation::{Layout, SpillCost},
         asking::{Asking, HAS_FAILED},
-        llama_cpp::{build, fitting::settings_of, options::*},
+        llama_cpp::{
+            build::{self, Binary},
+            fitting::settings_of,
+            options::*,
+        },
         need::{Brief, Budget, Control, LEFT_FREE, ModelNeed, Plan},
     },
     util::{
@@ -35,6 +39,8 @@ struct Planner<'p> {
     sizer: Sizer<'p>,
     need: &'p ModelNeed,
     brief: &'p Brief,
+    asking: &'p Asking<'p>,
+    binary: &'p Binary,
 }
 
 /// `None` if the model does not fit the budgets, or would have nothing on a GPU.
@@ -45,7 +51,7 @@ pub fn plan(asking: &Asking, need: &ModelNeed) -> Result<Option<Plan>, String> {
         let (tool, arguments) =
             (super::tool(asking, &binary), [&need.arguments, shortcut].concat());
         let sizer = Sizer::new(fit_params, asking.invocation, tool, arguments)?;
-        Planner { sizer, need, brief: asking.brief }.plan()
+        Planner { sizer, need, brief: asking.brief, asking, binary: &binary }.plan()
     };
     match plan_with(&need.shortcut) {
         // A few architectures give the shortcut's keys another meaning, and then do not load.
@@ -171,16 +177,17 @@ impl Planner<'_> {
             let has_spilled = layout.gpu_layers < need.layers
                 || layout.overrides.as_ref().is_some_and(|it| it.contains("=CPU"));
             // These start drivers too, so they wait until the fit has read what is free.
-            let advise = || has_spilled.then(|| self.way_to_whole());
+            let is_slow = || spill::has_slow_cpu_code(self.asking, self.binary);
+            let advise = || has_spilled.then(|| side_by_side(|| self.way_to_whole(), is_slow));
             let (size, advice) = side_by_side(|| self.size_of(&layout, &[]), advise);
             let size = size?;
             let rows = self.rows(&layout, &size)?;
             let overruns = Vec::from_iter(self.spare(&rows).iter().map(|it| (-it).max(0) as u64));
             if overruns.iter().all(|&it| it == 0) {
-                let cost = advice.map(|way_to_whole| SpillCost {
+                let cost = advice.map(|(way_to_whole, is_slow)| SpillCost {
                     reads: spill::reads(need, &layout, &size.main),
                     has_experts: size.main.experts.is_some(),
-                    host_bandwidth: spill::host_bandwidth(&self.sizer),
+                    host_bandwidth: if is_slow { None } else { spill::host_bandwidth(&self.sizer) },
                     way_to_whole,
                 });
                 let host = host_bytes(self.sizer.invocation, size.main.host);
