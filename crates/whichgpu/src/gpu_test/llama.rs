@@ -16,7 +16,10 @@ use crate::{
     runtimes::{
         command_line::CommandLine,
         install::Install,
-        llama_cpp::{listing, programs::helper_command},
+        llama_cpp::{
+            listing,
+            programs::{helper_command, withhold_users_options},
+        },
         log::parse,
     },
 };
@@ -256,11 +259,8 @@ impl Llama {
             let _ = pick.apply(&mut command);
             command.args(["-dev", device, "-ngl", "999"]);
         }
-        // These are the user's options for a server, and could name another model or device.
-        let names = std::env::vars_os().map(|(name, _)| name).chain(["LLAMA_ARG_DEVICE".into()]);
-        for name in names.filter(|it| it.as_encoded_bytes().starts_with(b"LLAMA_ARG_")) {
-            command.env_remove(name);
-        }
+        withhold_users_options(&mut command);
+        command.env_remove("LLAMA_ARG_DEVICE");
         // Fitting would move layers to the CPU.
         command.env("LLAMA_ARG_FIT", "off");
         command

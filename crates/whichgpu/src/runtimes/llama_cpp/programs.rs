@@ -95,3 +95,11 @@ pub fn helper_command(program: &Path) -> Command {
     command.env("GGML_NO_BACKTRACE", "1");
     command
 }
+
+/// Keeps the user's options for a server from a helper, as they could name another model or device.
+pub fn withhold_users_options(command: &mut Command) {
+    let names = crate::runtimes::invocation::own_environment().into_keys();
+    for name in names.filter(|it| it.starts_with("LLAMA_ARG_")) {
+        command.env_remove(name);
+    }
+}

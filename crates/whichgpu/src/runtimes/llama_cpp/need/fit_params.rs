@@ -175,17 +175,21 @@ impl<'a> FitParams<'a> {
         }
     }
 
-    pub fn help(&self) -> Result<String, String> {
-        let mut command = self.command(&["--help".into()], false);
+    /// For an option with which the tool only describes itself.
+    fn command_about_itself(&self, option: &str) -> Command {
+        let mut command = self.command(&[option.into()], false);
         command.envs(NO_GPUS);
-        Ok(self.run(command)?.stdout)
+        command
+    }
+
+    pub fn help(&self) -> Result<String, String> {
+        Ok(self.run(self.command_about_itself("--help"))?.stdout)
     }
 
     fn pads_experts(&self) -> bool {
         let ask = || {
-            let mut command = self.command(&["--version".into()], false);
-            command.envs(NO_GPUS);
-            !self.output(command).is_ok_and(|it| padding::is_mended(&it.both_streams()))
+            let version = self.output(self.command_about_itself("--version"));
+            !version.is_ok_and(|it| padding::is_mended(&it.both_streams()))
         };
         self.asking.brief.has_coopmat2 && *self.pads_experts.get_or_init(ask)
     }

@@ -10,11 +10,11 @@ use crate::{
     runtimes::{
         allocation::Layout,
         asking::Asking,
-        invocation::{Invocation, own_environment},
+        invocation::Invocation,
         llama_cpp::{
             build::Binary,
             options::{KEY_TYPE, THREADS, VALUE_TYPE},
-            programs::helper_command,
+            programs::{helper_command, withhold_users_options},
         },
         need::ModelNeed,
     },
@@ -37,10 +37,7 @@ pub fn has_slow_cpu_code(asking: &Asking, binary: &Binary) -> bool {
     let nowhere = server.join("none.sock");
     let mut command = helper_command(&server);
     command.args(["-v", "--offline", "-m"]).arg(&nowhere).arg("--host").arg(&nowhere);
-    let names = own_environment().into_keys();
-    for name in names.filter(|it| it.starts_with("LLAMA_ARG_")) {
-        command.env_remove(name);
-    }
+    withhold_users_options(&mut command);
     command.envs(NO_GPUS);
     asking
         .run(command)
