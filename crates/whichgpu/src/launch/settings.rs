@@ -72,8 +72,8 @@ impl Case<'_> {
         // A runtime's own arguments, such as a prompt, change no variable.
         let is_runtime = Profile::of_command(runtimes).runtime.is_some();
         let words = &words[..words.len() - if is_runtime { runtimes.arguments.len() } else { 0 }];
-        let mut names = steering.settings.environment.keys();
-        if let Some(name) = names.find(|it| env_words::changes(words, it)) {
+        let names = steering.settings.environment.keys().map(String::as_str);
+        if let Some(name) = env_words::first_changed(words, names) {
             steering.warn(format!(
                 "The command changes {name} itself, and so may use GPU memory that it has not leased. Change it before whichgpu starts, or not at all."
             ));

@@ -97,11 +97,18 @@ pub fn lift_env(command: &[OsString], launch: &mut Command) -> Option<Vec<OsStri
     Some([&before, rest].concat())
 }
 
-/// Whether these words, or a shell's line among them, seem to replace or remove this variable.
-pub fn changes(words: &[OsString], name: &str) -> bool {
+/// The first of the variables that these words, or a shell's line among them, seem to replace or remove.
+pub fn first_changed<'n>(
+    words: &[OsString],
+    mut names: impl Iterator<Item = &'n str>,
+) -> Option<&'n str> {
     let is_between_words = |it: char| it.is_whitespace() || ";&|(,'\"".contains(it);
     let words = words.iter().filter_map(|it| it.to_str()).flat_map(|it| it.split(is_between_words));
     let words = Vec::from_iter(words.filter(|it| !it.is_empty()));
+    names.find(|name| changes(&words, name))
+}
+
+fn changes(words: &[&str], name: &str) -> bool {
     let passes_it_on = words.iter().any(|it| it.contains('$') && it.contains(name));
     let assigns = |word: &&str| word.split_once('=').is_some_and(|it| it.0 == name);
     let removes = |pair: &[&str]| match pair {
@@ -163,7 +170,8 @@ mod tests {
 
     #[test]
     fn a_shells_line_changes_a_variable_unless_it_passes_it_on() {
-        let is_changed = |line: &str| changes(&["-c".into(), line.into()], "MASK");
+        let is_changed =
+            |line: &str| first_changed(&["-c".into(), line.into()], ["MASK"].into_iter()).is_some();
         for line in ["cd a;MASK=1 b", "export 'MASK='", "unset MASK", "env -u MASK b", "env -i b"] {
             assert!(is_changed(line), "{line}");
         }

@@ -170,7 +170,7 @@ impl Profile {
     pub fn behind_wrappers(command: &CommandLine) -> &'static Self {
         let commands = || launcher::wrapped(command).chain([command.clone()]);
         let in_shell = commands().flat_map(|it| launcher::in_shell_line(&it));
-        // Only variables reach into a shell's line, and they are enough to hold llama.cpp.
+        // Only variables reach into a shell's line, and only llama.cpp takes a margin from one.
         let in_shell = in_shell
             .map(|it| Self::behind_wrappers(&it))
             .filter(|it| it.runtime == Some(Runtime::LlamaCpp));

@@ -257,12 +257,12 @@ impl<'c> Case<'c> {
         }
 
         let spills = spill_request.clone().filter(|_| policy != Spill::Never);
-        // Where no lease's end would make room for a single layer, the spill is all of the model.
         let gains_nothing = |request: &Request| {
             let later = self.wanted(request, &prospects.after_leases);
             !later.is_some_and(|it| self.gains_room(&it, &prospects.after_leases))
         };
         let has_no_layers = model.is_some_and(|it| it.typed_layers == Some(0));
+        // Where no lease's end would make room for a single layer, the spill is all of the model.
         let spills_wholly = short_ram.is_none()
             && !waits
             && matches!(ranking.choice, Err(Unmet::NothingHolds { .. }))

@@ -4,7 +4,7 @@
 mod rebalance;
 mod rows;
 
-use std::ffi::OsString;
+use std::{ffi::OsString, sync::LazyLock};
 
 use self::rebalance::rebalanced;
 use super::{
@@ -19,11 +19,7 @@ use crate::{
     runtimes::{
         allocation::{Layout, SpillCost},
         asking::{Asking, HAS_FAILED},
-        llama_cpp::{
-            build::{self, Binary},
-            fitting::settings_of,
-            options::*,
-        },
+        llama_cpp::{build, fitting::settings_of, options::*},
         need::{Brief, Budget, Control, LEFT_FREE, ModelNeed, Plan},
     },
     util::{
@@ -39,19 +35,20 @@ struct Planner<'p> {
     sizer: Sizer<'p>,
     need: &'p ModelNeed,
     brief: &'p Brief,
-    asking: &'p Asking<'p>,
-    binary: &'p Binary,
+    has_slow_cpu_code: &'p (dyn Fn() -> bool + Sync),
 }
 
 /// `None` if the model does not fit the budgets, or would have nothing on a GPU.
 pub fn plan(asking: &Asking, need: &ModelNeed) -> Result<Option<Plan>, String> {
     let binary = build::binary(asking)?;
+    // Only a spill asks, and only once, however many fits it takes.
+    let is_slow = LazyLock::new(|| spill::has_slow_cpu_code(asking, &binary));
     let plan_with = |shortcut: &[OsString]| {
         let fit_params = FitParams::beside(&binary, asking)?;
         let (tool, arguments) =
             (super::tool(asking, &binary), [&need.arguments, shortcut].concat());
         let sizer = Sizer::new(fit_params, asking.invocation, tool, arguments)?;
-        Planner { sizer, need, brief: asking.brief, asking, binary: &binary }.plan()
+        Planner { sizer, need, brief: asking.brief, has_slow_cpu_code: &|| *is_slow }.plan()
     };
     match plan_with(&need.shortcut) {
         // A few architectures give the shortcut's keys another meaning, and then do not load.
@@ -177,8 +174,9 @@ impl Planner<'_> {
             let has_spilled = layout.gpu_layers < need.layers
                 || layout.overrides.as_ref().is_some_and(|it| it.contains("=CPU"));
             // These start drivers too, so they wait until the fit has read what is free.
-            let is_slow = || spill::has_slow_cpu_code(self.asking, self.binary);
-            let advise = || has_spilled.then(|| side_by_side(|| self.way_to_whole(), is_slow));
+            let advise = || {
+                has_spilled.then(|| side_by_side(|| self.way_to_whole(), self.has_slow_cpu_code))
+            };
             let (size, advice) = side_by_side(|| self.size_of(&layout, &[]), advise);
             let size = size?;
             let rows = self.rows(&layout, &size)?;
