@@ -120,7 +120,8 @@ fn the_users_margin_is_each_cards_own_and_replaces_ours() {
         let bare = crate::common::run(bare.arg(&model)).out;
         let ours = pick(&bench, "--need auto", "completion", &model, &arguments).json();
         let layers = ours["placement"]["layers_on_gpu"].to_string();
-        assert_eq!(bare.split_whitespace().nth(3), Some(&*layers), "{cards}");
+        let split = if margins.contains(',') { format!(" -ts 0,{layers}") } else { String::new() };
+        assert_eq!(bare.trim(), format!("-c 512 -ngl {layers}{split}"), "{cards}");
     }
 }
 
