@@ -8,11 +8,11 @@ const SERVER: &str = r#"#!/bin/sh
 [ "$1" = --list-devices ] || exec echo "system_info: n_threads = 2 | CPU : $FEATURES | REPACK = 1 |" >&2
 printf 'Available devices:\n  Vulkan0: GPU (24576 MiB, 23552 MiB free)\n'"#;
 
-/// Its fit keeps 4 of 9 layers on the GPU.
+/// Its fit keeps 4 of 9 layers on the GPU. A log that is cut is whole when it is asked the same again.
 const SIZER: &str = r#"#!/bin/sh
 printf 'print_info: %s\n' 'n_ctx_train = 4096' 'n_layer = 8' 'n_embd = 2048' 'n_ff = 768' \
     "n_expert = $EXPERTS" 'n_expert_used = 0' >&2
-echo 'llama_context: n_ubatch = 512' >&2
+[ "$LOG" = cut ] && mkdir "$0.$(echo "$*" | cksum)" 2>/dev/null || echo 'llama_context: n_ubatch = 512' >&2
 case "$*" in
 *--help*) ;;
 *--version*) echo "version: $VERSION" >&2 ;;
@@ -41,6 +41,12 @@ fn the_experts_input_is_leased_where_a_build_pads_it() {
             placement(&format!("like = '{gpu}'"), [("VERSION", version), ("EXPERTS", experts)]);
         assert_eq!(shares(&placed["gpus"]), [9300 + 192 + padding], "{gpu}, {version}, {experts}");
     }
+}
+
+#[test]
+fn a_log_that_ends_before_the_micro_batch_does_not_lose_the_padding() {
+    let placed = placement("like = 'rtx3090'", [("LOG", "cut"), ("EXPERTS", "128")]);
+    assert_eq!(shares(&placed["gpus"]), [9300 + 192 + 256]);
 }
 
 #[test]

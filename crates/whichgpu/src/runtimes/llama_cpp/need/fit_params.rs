@@ -200,8 +200,9 @@ impl<'a> FitParams<'a> {
         let arguments = [arguments, &words(["--offline", "-fitp", "on", "-v"])].concat();
         let size = || self.run(self.sizing_command(&arguments, with_variables));
         // llama.cpp can exit before its log has been printed.
+        let last_needed = if self.asking.brief.has_coopmat2 { "n_ubatch" } else { "n_expert_used" };
         let lacks_figures =
-            |it: &program::Output| !it.stderr.is_empty() && !it.stderr.contains("n_expert_used");
+            |it: &program::Output| !it.stderr.is_empty() && !it.stderr.contains(last_needed);
         let output = size()?;
         let output = if lacks_figures(&output) { size().unwrap_or(output) } else { output };
         let mut table = table_in(&output);
